@@ -75,9 +75,9 @@ def show(label: str, figures: np.ndarray, more: str = "") -> None:
 class Remembering(fm.Gaussian):
     """The default method ignores the pool while it tunes and trains, so one fit serves every pool."""
 
-    def _tune(self, task, keys):
+    def tune(self, task, keys):
         if "tuned" not in vars(self):
-            self.tuned = super()._tune(task, keys)
+            self.tuned = super().tune(task, keys)
             self.trained = next(super().train(task.scaled(self.scaling), [self.tuned[0]]))
         return self.tuned
 

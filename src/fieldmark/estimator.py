@@ -1,10 +1,10 @@
 """The base of every method: it supplies scores, and gets checks, tuning, calibration and saving."""
 
 import copy
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,17 +13,14 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fieldmark.adaptation.adapter import fit_adapter
 from fieldmark.adaptation.hubness import Remedy
 from fieldmark.classes import ClassSet
 from fieldmark.component import Component
-from fieldmark.decision.calibration import choose_calibration
-from fieldmark.decision.familiarity import fit_familiarity
 from fieldmark.decision.folds import Fold, Trial, class_folds, inseparable
-from fieldmark.decision.outlook import foretell, look_alikes
-from fieldmark.decision.selection import Settings, choose, combinations
-from fieldmark.errors import DivergenceError, InputError, warn
+from fieldmark.decision.selection import Settings, can_tune, choose, combinations
+from fieldmark.errors import DivergenceError, InputError
 from fieldmark.fitted import Fitted
+from fieldmark.fitting import fit_method
 from fieldmark.metrics import per_class_accuracy
 from fieldmark.task import Catalog, Task, Weights
 from fieldmark.validation import (
@@ -33,14 +30,8 @@ from fieldmark.validation import (
     check_shares,
     check_unseen_share,
     make_task,
-    tied_rows,
     true_columns,
-    useful_pool,
 )
-
-_FEWEST_CLASSES_TO_TUNE = 6
-_MOST_TRIAL_ROWS = 4000
-_MOST_TRIAL_SCORES = 2 * 10**7
 
 
 class Method(ClassifierMixin, Component):
@@ -89,6 +80,45 @@ class Method(ClassifierMixin, Component):
         """(n, C) scores of scaled rows, higher for likelier classes, from trained and enrolled weights."""
         raise NotImplementedError
 
+    def tune(self, task: Task, keys: Sequence[np.ndarray]) -> tuple[Settings, list[Trial]]:
+        """The settings to use, and how they did on each fold. By default, the best of `grid`."""
+        grid = {
+            name: values if getattr(self, name) is None else [getattr(self, name)]
+            for name, values in self.grid.items()
+        }
+        fixed = {name: values[len(values) // 2] for name, values in grid.items()}
+        if not self.folds or not task.n_seen:
+            return fixed, []
+        rng = np.random.default_rng(task.seed)
+        folds = list(islice(class_folds(task.y, inseparable(task.X, *keys), self.splits, rng), self.folds))
+        candidates = combinations(grid) if can_tune(task.n_seen, bool(folds)) else [fixed]
+        return choose(candidates, folds, partial(self.rehearse, task), self.patience)
+
+    def rehearse(self, task: Task, fold: Fold, candidates: Sequence[Settings]) -> Iterator[Trial]:
+        """Train on one side of a fold under each candidate, and score the other side."""
+        part, order = task.narrowed(fold.fit_rows)
+        held = task.sample(fold.held_rows[task.originals[fold.held_rows]])
+        if task.pool is not None:
+            # The real pool lacks the hidden classes, so the rehearsal gets its own, and no larger a one.
+            pooled = np.random.default_rng(task.seed).permutation(held)[: len(task.pool)]
+            part = replace(part, pool=task.X[pooled])
+        part = part.scaled(self.scaling)
+        X, y = part.scaler(task.X[held]), np.argsort(order)[task.y[held]]
+        for weights in self.train(part, candidates):
+            yield Trial(self.checked_scores(self.enrolled(weights, part), X), y, part.n_seen, order, held)
+
+    def enrolled(self, weights: Weights, catalog: Catalog) -> Weights:
+        return weights | self.enroll(weights, catalog)
+
+    def checked_scores(self, weights: Weights, X: np.ndarray) -> np.ndarray:
+        scores = np.asarray(self.scores(weights, X), dtype=np.float32)
+        if scores.size and not np.isfinite([scores.min(), scores.max()]).all():
+            raise DivergenceError(
+                f"{type(self).__name__} gave scores that are not finite. "
+                "Check the size of the features, or use a lower learning rate or a stronger penalty."
+            )
+        return scores
+
     def fit(
         self,
         X: ArrayLike | None = None,
@@ -121,38 +151,7 @@ class Method(ClassifierMixin, Component):
         keys = [check_key(key, len(task.X)) for key in (groups, ids) if key is not None]
         if views is not None and ids is not None:
             task = replace(task, photos=np.unique(keys[-1], return_inverse=True)[1])
-        rows = _sample(np.flatnonzero(task.originals), task)
-        familiarity = fit_familiarity(task.X[rows], task.y[rows], task.blocks)
-        task = replace(task, shares=check_shares(shares, task), pool=useful_pool(task, familiarity))
-        settings, whole_trials = self._tune_on(tied_rows(task, keys), task, keys)
-        rng = np.random.default_rng(task.seed)
-        trials = [trial.thinned(len(task.classes) - task.n_seen, rng) for trial in whole_trials]
-        scaled = task.scaled(self.scaling)
-        weights = self._enrolled(next(self.train(scaled, [settings])), scaled)
-        training = self._training_trial(weights, scaled, rows)
-        calibration = choose_calibration(trials, training, with_offset=self.calibrate)
-        outlook = foretell(trials, calibration, task.n_seen)
-        if outlook and outlook.n_unseen > 1 and outlook.low <= outlook.chance:
-            warn("Unseen classes may do no better than chance. Check the descriptions and options.")
-
-        def scores(X: np.ndarray) -> np.ndarray:
-            return self._scores(weights, scaled.scaler(X))
-
-        self.fitted_ = Fitted(
-            classes=task.classes,
-            n_seen=task.n_seen,
-            describe=task.describe,
-            seed=task.seed,
-            width=task.X.shape[1] or (None if task.pool is None else task.pool.shape[1]),
-            scaler=scaled.scaler,
-            settings=settings,
-            weights=weights,
-            calibration=calibration,
-            familiarity=familiarity,
-            outlook=outlook,
-            look_alikes=look_alikes(training.scores, ~training.seen) if training else np.empty((0, 2), int),
-            adapter=fit_adapter(task, whole_trials, training, calibration, scores, self.hubness),
-        )
+        self.fitted_ = fit_method(self, replace(task, shares=check_shares(shares, task)), keys)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -186,7 +185,7 @@ class Method(ClassifierMixin, Component):
         check_is_fitted(self)
         fitted = self.fitted_
         X = check_features(X, fitted.width)
-        return fitted.logits(self._scores(fitted.weights, fitted.scaler(X)), X)
+        return fitted.logits(self.checked_scores(fitted.weights, fitted.scaler(X)), X)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return softmax(self.decision_function(X).astype(np.float64), axis=1)
@@ -211,7 +210,7 @@ class Method(ClassifierMixin, Component):
         check_is_fitted(self)
         new = self.fitted_.grown(classes, *check_examples(X, y, self.fitted_.width))
         if classes is not None:
-            new = replace(new, weights=self._enrolled(new.weights, new.catalog.scored))
+            new = replace(new, weights=self.enrolled(new.weights, new.catalog.scored))
         return self._with(new)
 
     def with_unseen_share(self, share: float) -> Self:
@@ -228,69 +227,3 @@ class Method(ClassifierMixin, Component):
     @property
     def _sorted(self) -> np.ndarray:
         return np.argsort(self.fitted_.classes.names)
-
-    def _enrolled(self, weights: Weights, catalog: Catalog) -> Weights:
-        return weights | self.enroll(weights, catalog)
-
-    def _scores(self, weights: Weights, X: np.ndarray) -> np.ndarray:
-        scores = np.asarray(self.scores(weights, X), dtype=np.float32)
-        if scores.size and not np.isfinite([scores.min(), scores.max()]).all():
-            raise DivergenceError(
-                f"{type(self).__name__} gave scores that are not finite. "
-                "Check the size of the features, or use a lower learning rate or a stronger penalty."
-            )
-        return scores
-
-    def _tune_on(
-        self, rows: np.ndarray, task: Task, keys: Sequence[np.ndarray]
-    ) -> tuple[Settings, list[Trial]]:
-        """`_tune` on some rows. A stray view would show a fold the photos that it holds out."""
-        if len(rows) == len(task.X):
-            return self._tune(task, keys)
-        part, order = task.narrowed(rows)
-        settings, trials = self._tune(part, [key[rows] for key in keys])
-        return settings, [replace(t, classes=order[t.classes], rows=rows[t.rows]) for t in trials]
-
-    def _tune(self, task: Task, keys: Sequence[np.ndarray]) -> tuple[Settings, list[Trial]]:
-        """The settings to use, and how they did on each fold."""
-        grid = {
-            name: values if getattr(self, name) is None else [getattr(self, name)]
-            for name, values in self.grid.items()
-        }
-        fixed = {name: values[len(values) // 2] for name, values in grid.items()}
-        if not self.folds or not task.n_seen:
-            return fixed, []
-        rng = np.random.default_rng(task.seed)
-        folds = list(
-            itertools.islice(class_folds(task.y, inseparable(task.X, *keys), self.splits, rng), self.folds)
-        )
-        candidates = combinations(grid)
-        if not folds or task.n_seen < _FEWEST_CLASSES_TO_TUNE:
-            warn(f"Too few seen classes ({task.n_seen}) or groups to tune on: using safe fixed settings.")
-            candidates = [fixed]
-        return choose(candidates, folds, partial(self._rehearse, task), self.patience)
-
-    def _rehearse(self, task: Task, fold: Fold, candidates: Sequence[Settings]) -> Iterator[Trial]:
-        part, order = task.narrowed(fold.fit_rows)
-        held = _sample(fold.held_rows[task.originals[fold.held_rows]], task)
-        if task.pool is not None:
-            # The real pool lacks the hidden classes, so the rehearsal gets its own, and no larger a one.
-            pooled = np.random.default_rng(task.seed).permutation(held)[: len(task.pool)]
-            part = replace(part, pool=task.X[pooled])
-        part = part.scaled(self.scaling)
-        X, y = part.scaler(task.X[held]), np.argsort(order)[task.y[held]]
-        for weights in self.train(part, candidates):
-            yield Trial(self._scores(self._enrolled(weights, part), X), y, part.n_seen, order, held)
-
-    def _training_trial(self, weights: Weights, task: Task, rows: np.ndarray) -> Trial | None:
-        if not len(rows):
-            return None
-        return Trial(
-            self._scores(weights, task.X[rows]), task.y[rows], task.n_seen, np.arange(len(task.classes)), rows
-        )
-
-
-def _sample(rows: np.ndarray, task: Task) -> np.ndarray:
-    """As many of `rows` as a trial needs."""
-    most = min(_MOST_TRIAL_ROWS, _MOST_TRIAL_SCORES // len(task.classes))
-    return rows if len(rows) <= most else np.random.default_rng(task.seed).choice(rows, most, replace=False)

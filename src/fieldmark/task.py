@@ -13,6 +13,9 @@ from fieldmark.scaling import UNSCALED, FeatureScaler, class_means, fit_scaler
 # What a method learnt, by name: arrays, numbers, text and storable records.
 Weights = dict[str, Any]
 
+_MOST_TRIAL_ROWS = 4000
+_MOST_TRIAL_SCORES = 2 * 10**7
+
 
 def lack_descriptions(classes: ClassSet) -> np.ndarray:
     return np.all([np.isnan(rows).all(axis=1) for rows in classes.sources.values()], axis=0)
@@ -72,6 +75,11 @@ class Task(Catalog):
     def means(self) -> np.ndarray:
         """(n_seen, d) mean row of each seen class."""
         return class_means(self.X, self.y, self.n_seen)
+
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        """As many of `rows` as a trial needs."""
+        most = min(_MOST_TRIAL_ROWS, _MOST_TRIAL_SCORES // len(self.classes))
+        return rows if len(rows) <= most else np.random.default_rng(self.seed).choice(rows, most, False)
 
     def scaled(self, recipe: str) -> Self:
         if not len(self.X):

@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 
 from fieldmark.decision.folds import Fold, Trial
+from fieldmark.errors import warn
 
 Settings = dict[str, Any]
 Rehearse = Callable[[Fold, Sequence[Settings]], Iterator[Trial]]
 
+_FEWEST_CLASSES = 6
 _KEPT_BYTES = 2**26
+
+
+def can_tune(n_seen: int, has_folds: bool) -> bool:
+    """Whether the folds say enough to choose settings by. If not, the user is told."""
+    if n_seen >= _FEWEST_CLASSES and has_folds:
+        return True
+    warn(f"Too few seen classes ({n_seen}), rows or groups to tune on: using safe fixed settings.")
+    return False
 
 
 def combinations(grid: Mapping[str, Sequence[Any]]) -> list[Settings]:

@@ -100,16 +100,14 @@ class Associations(DAP, kind="associations"):
         train(run, model, [step], self.iterations)
         return Associator(source, centre, to_numpy(model.matrix()), to_numpy(model.bias))
 
-    def _rehearse(self, task: Task, fold: Fold, candidates: Sequence[Settings]) -> Iterator[Trial]:
+    def rehearse(self, task: Task, fold: Fold, candidates: Sequence[Settings]) -> Iterator[Trial]:
         """Hidden classes stand in for the unseen ones, so they lose the cells that those lack."""
         traits = task.classes.traits.copy()
         hidden = np.setdiff1d(task.y, task.y[fold.fit_rows])
         # Without unseen classes, expect that they will be added by name alone.
         blank = np.isnan(traits[task.n_seen :]) if task.n_seen < len(traits) else np.ones_like(traits, bool)
         traits[hidden] = np.where(blank[np.arange(len(hidden)) % len(blank)], np.nan, traits[hidden])
-        return super()._rehearse(
-            replace(task, classes=replace(task.classes, traits=traits)), fold, candidates
-        )
+        return super().rehearse(replace(task, classes=replace(task.classes, traits=traits)), fold, candidates)
 
 
 def _centred(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

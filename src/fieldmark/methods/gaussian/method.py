@@ -7,8 +7,7 @@ import numpy as np
 
 from fieldmark.component import Count
 from fieldmark.decision.folds import Trial, class_folds, inseparable
-from fieldmark.decision.selection import Settings
-from fieldmark.errors import warn
+from fieldmark.decision.selection import Settings, can_tune
 from fieldmark.estimator import Method
 from fieldmark.methods.gaussian.blend import Blend, fit_blends
 from fieldmark.methods.gaussian.cues import blended, cues
@@ -16,7 +15,6 @@ from fieldmark.methods.gaussian.model import ClassModel, fit_class_model
 from fieldmark.methods.gaussian.rehearsal import MOST_FIT_ROWS, Rehearsal
 from fieldmark.task import Catalog, Task, Weights
 
-_FEWEST_CLASSES_TO_BLEND = 6
 _MOST_HELD_ROWS = 16_000
 _WORK_PER_FOLD = 4 * 10**10
 # Where learning starts, and what is used without folds.
@@ -67,7 +65,7 @@ class Gaussian(Method, kind="gaussian"):
         """(C, n_seen) weight of each seen class in the mean that each class's description predicts."""
         return weights["model"].process.borrowing(catalog)
 
-    def _tune(self, task: Task, keys: Sequence[np.ndarray]) -> tuple[Settings, list[Trial]]:
+    def tune(self, task: Task, keys: Sequence[np.ndarray]) -> tuple[Settings, list[Trial]]:
         """Learn the blend on the folds. Each fold's trial uses a blend that was learnt on the others."""
         if not self.folds:
             return {}, []
@@ -84,14 +82,7 @@ class Gaussian(Method, kind="gaussian"):
             for plan in plans
         ]
         folds = list(itertools.chain.from_iterable(rounds))
-        if (
-            task.n_seen < _FEWEST_CLASSES_TO_BLEND
-            or not folds
-            or not all(fold.has_both_sides for fold in folds)
-        ):
-            warn(
-                f"Too few seen classes ({task.n_seen}), rows or groups to tune on: using safe fixed settings."
-            )
+        if not can_tune(task.n_seen, bool(folds) and all(fold.has_both_sides for fold in folds)):
             return {}, [fold.trial(_fixed_blend(fold.model)) for fold in folds]
         start = _fixed_blend(folds[0].model)
         evidence = [[fold.evidence(start, rng) for fold in own] for own in rounds]

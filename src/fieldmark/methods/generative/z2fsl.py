@@ -115,7 +115,7 @@ class Z2FSL(Generative, kind="z2fsl"):
                 )
             yield self._weights(task, trained, self._finetuned(backbone, nets, final, lesson))
 
-    def _tune(self, task: Task, *details: Any) -> Any:
+    def tune(self, task: Task, *details: Any) -> Any:
         # A few short rows are learnt long before the grid's end.
         longest = max(300, 4 * task.X.shape[1], len(task.X) // 8)
         method = copy.copy(self)
@@ -123,16 +123,16 @@ class Z2FSL(Generative, kind="z2fsl"):
             **self.grid,
             "iterations": [n for n in self.grid["iterations"] if n <= longest],
         }
-        return super(Z2FSL, method)._tune(task, *details)
+        return super(Z2FSL, method).tune(task, *details)
 
-    def _rehearse(self, task: Task, fold: Fold, candidates: Sequence[Settings]) -> Iterator[Trial]:
+    def rehearse(self, task: Task, fold: Fold, candidates: Sequence[Settings]) -> Iterator[Trial]:
         """The pre-training rows may include the training rows, and so those that the fold holds out."""
         method, count = copy.copy(self), len(fold.held_rows)
         if self._others is not None:
             copies = inseparable(np.vstack([task.X[fold.held_rows], self._others[0]]))
             kept = ~np.isin(copies[count:], copies[:count])
             method._others = tuple(part[kept] for part in self._others)
-        return super(Z2FSL, method)._rehearse(task, fold, candidates)
+        return super(Z2FSL, method).rehearse(task, fold, candidates)
 
     def _part(self, option: str, part: Any) -> Any:
         made = super()._part(option, part)

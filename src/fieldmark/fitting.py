@@ -1,0 +1,71 @@
+"""The steps of every fit: tune on folds, train on all rows, then calibrate and adapt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fieldmark.adaptation.adapter import fit_adapter
+from fieldmark.decision.calibration import choose_calibration
+from fieldmark.decision.familiarity import fit_familiarity
+from fieldmark.decision.folds import Trial
+from fieldmark.decision.outlook import foretell, look_alikes
+from fieldmark.decision.selection import Settings
+from fieldmark.errors import warn
+from fieldmark.fitted import Fitted
+from fieldmark.task import Task
+from fieldmark.validation import tied_rows, useful_pool
+
+if TYPE_CHECKING:
+    from fieldmark.estimator import Method
+
+
+def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitted:
+    """Rows that share a value in any of the `keys` stay on one side of every fold."""
+    rows = task.sample(np.flatnonzero(task.originals))
+    familiarity = fit_familiarity(task.X[rows], task.y[rows], task.blocks)
+    task = replace(task, pool=useful_pool(task, familiarity))
+
+    settings, whole_trials = _tune_on_tied_rows(method, task, keys)
+    scaled = task.scaled(method.scaling)
+    weights = method.enrolled(next(method.train(scaled, [settings])), scaled)
+
+    def scores(X: np.ndarray) -> np.ndarray:
+        return method.checked_scores(weights, scaled.scaler(X))
+
+    rng, columns = np.random.default_rng(task.seed), np.arange(len(task.classes))
+    trials = [trial.thinned(len(columns) - task.n_seen, rng) for trial in whole_trials]
+    training = Trial(scores(task.X[rows]), task.y[rows], task.n_seen, columns, rows) if len(rows) else None
+    calibration = choose_calibration(trials, training, with_offset=method.calibrate)
+    outlook = foretell(trials, calibration, task.n_seen)
+    if outlook and outlook.n_unseen > 1 and outlook.low <= outlook.chance:
+        warn("Unseen classes may do no better than chance. Check the descriptions and options.")
+
+    return Fitted(
+        classes=task.classes,
+        n_seen=task.n_seen,
+        describe=task.describe,
+        seed=task.seed,
+        width=task.X.shape[1] or (None if task.pool is None else task.pool.shape[1]),
+        scaler=scaled.scaler,
+        settings=settings,
+        weights=weights,
+        calibration=calibration,
+        familiarity=familiarity,
+        outlook=outlook,
+        look_alikes=look_alikes(training.scores, ~training.seen) if training else np.empty((0, 2), int),
+        adapter=fit_adapter(task, whole_trials, training, calibration, scores, method.hubness),
+    )
+
+
+def _tune_on_tied_rows(
+    method: "Method", task: Task, keys: Sequence[np.ndarray]
+) -> tuple[Settings, list[Trial]]:
+    """A view that nothing ties to its photo would show a fold the photos that it holds out."""
+    rows = tied_rows(task, keys)
+    if len(rows) == len(task.X):
+        return method.tune(task, keys)
+    part, order = task.narrowed(rows)
+    settings, trials = method.tune(part, [key[rows] for key in keys])
+    return settings, [replace(t, classes=order[t.classes], rows=rows[t.rows]) for t in trials]
