@@ -21,7 +21,7 @@ _PUBLIC = {
     "dataset": ["Dataset"],
     "errors": ["DivergenceError", "FieldmarkError", "FieldmarkWarning", "InputError"],
     "estimator": ["Method"],
-    "exports": ["export", "template"],
+    "exports": ["export"],
     "jobs": ["embed", "fit"],
     "methods.generative.few_shot": ["FewShot"],
     "metrics": ["Metrics"],
@@ -33,6 +33,7 @@ _PUBLIC = {
     "report": ["evaluation_report", "prediction_report"],
     "serve": ["create_app", "run_server"],
     "splitters": ["ClassKFold", "harmonic_scorer", "measure", "zsl_scorer"],
+    "starter_table": ["template"],
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names} | {
     name: f"methods.{module}" for module, _, name in (path.rpartition(".") for path in METHODS.values())

@@ -82,3 +82,7 @@ class Dataset:
         if split == "test" and self.view is not None:
             keep &= self.view == 0
         return self if keep.all() else self.take(keep)
+
+    def whole_photos(self) -> Self:
+        """Without the crops and mirror images."""
+        return self if self.view is None else self.take(self.view == 0)

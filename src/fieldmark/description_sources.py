@@ -3,10 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from fieldmark.classes import ClassSet
 from fieldmark.dataset import EncoderId
 from fieldmark.encoders import Encoder, describe, sentence_encoder
 from fieldmark.errors import InputError, warn
+from fieldmark.names import find
 from fieldmark.readers.files import StrPath
 from fieldmark.storable import Record
 
@@ -52,6 +55,25 @@ class DescriptionSources(Record, kind="description-sources"):
             vectors={source: rows for source, rows in classes.vectors.items() if source in self.use},
             aligned={source: start for source, start in classes.aligned.items() if source in self.use},
         )
+
+    def read_later(
+        self,
+        classes: ClassSet,
+        known: ClassSet,
+        encoders: Sequence[Encoder],
+        blocks: Sequence[int],
+        word_vectors: StrPath | None,
+    ) -> ClassSet:
+        """The same, for rows that are added to a model of the `known` classes."""
+        is_known, sources = find(classes.names, known.names) >= 0, self
+        if is_known.all() and not any(classes.prompts) and word_vectors is None:
+            # Known names keep their vectors, so that editing traits needs no encoder.
+            sources = replace(self, use=tuple(set(self.use) - {"names", "words"}))
+        described = sources.read(classes, encoders, blocks, word_vectors)
+        if "names" in described.vectors:
+            # A table without prompts must not replace those that a class was fitted with.
+            described.vectors["names"][is_known & [not prompts for prompts in classes.prompts]] = np.nan
+        return described
 
 
 def first_reading(

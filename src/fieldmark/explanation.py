@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fieldmark.answers import Prediction
 from fieldmark.classes import ClassSet
+from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.scaling import unit_rows
 
@@ -29,7 +31,8 @@ class Reason:
 
 @dataclass(frozen=True)
 class Explanation:
-    """
+    """An answer, with the traits behind it.
+
     Attributes
     ----------
     supporting, opposing : traits of `label` that raise, and lower, its score, against their usual values.
@@ -52,6 +55,17 @@ class Explanation:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def explain(method: Method, x: np.ndarray, answer: Prediction, count: int) -> Explanation:
+    """Up to `count` reasons of each kind for the `answer` that the row of features `x` got."""
+    if answer.label is None or answer.confidence is None:
+        raise InputError(f"Cannot explain {answer.id}: {answer.error}")
+    runner_up = answer.top[1].label if len(answer.top) > 1 else None
+    found = reasons(method, x, answer.label, runner_up, count)
+    return Explanation(
+        answer.id, answer.label, answer.confidence, bool(answer.seen), answer.review, runner_up, **found
+    )
 
 
 def reasons(method: Method, x: np.ndarray, label: str, runner_up: str | None, count: int) -> dict[str, Any]:
@@ -100,10 +114,8 @@ def _strongest(
     unedited = method.decision_function(x[None])[0, np.searchsorted(method.classes_, classes.names[own])]
     ranked = []
     for sign in signs:
-        leading = sorted((t for t in effects if sign * effects[t] > 0), key=lambda t: -abs(effects[t]))[
-            :count
-        ]
-        kept = [reason for reason in map(measured, leading) if sign * reason.effect > 0]
+        leading = sorted((t for t in effects if sign * effects[t] > 0), key=lambda t: -abs(effects[t]))
+        kept = [reason for reason in map(measured, leading[:count]) if sign * reason.effect > 0]
         ranked.append(tuple(sorted(kept, key=lambda reason: -abs(reason.effect))))
     return ranked
 

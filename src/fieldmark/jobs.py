@@ -1,8 +1,7 @@
 """Whole jobs, from files to a model or to a features file."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,115 +9,29 @@ import numpy as np
 from sklearn.base import clone
 
 from fieldmark.atomic import check_writable
-from fieldmark.cache_folder import cache_folder
-from fieldmark.checks import check
 from fieldmark.classes import ClassSet
 from fieldmark.dataset import Dataset
 from fieldmark.decision.folds import Trial
 from fieldmark.decision.outlook import Outlook
-from fieldmark.description_sources import DescriptionSources, first_reading
-from fieldmark.encoders import Encoder, describe
+from fieldmark.encoders import describe
 from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.failures import MAX_ERROR_RATE
 from fieldmark.feature_space import FeatureSpace
 from fieldmark.inputs import gather
 from fieldmark.loading import DataSource, EncoderNames, encoded, labelled_part, load_data, load_encoders
+from fieldmark.material import Material, on_hardware, prepare, read_checked
 from fieldmark.methods.prompts import Prompts
 from fieldmark.names import find
 from fieldmark.presets import build_method
 from fieldmark.progress import show_progress
-from fieldmark.readers import read_classes, write_features
+from fieldmark.readers import write_features
 from fieldmark.readers.files import StrPath
 from fieldmark.recognizer import Recognizer
-from fieldmark.validation import check_features, check_unseen_share
+from fieldmark.validation import check_unseen_share
 
 log = logging.getLogger("fieldmark")
 _PROMPT_ROWS = 2000
-
-
-@dataclass(frozen=True)
-class Material:
-    """Training rows with their features, and described classes: all that a method is fitted to."""
-
-    rows: Dataset
-    classes: ClassSet
-    sources: DescriptionSources
-    encoders: Sequence[Encoder]
-
-    def fit(self, method: Method, **extras: Any) -> Method:
-        rows = self.rows
-        # A long fit that is killed carries on when it is started again.
-        resumable = method.get_params().get("checkpoint", "") is None
-        if resumable:
-            method.set_params(checkpoint=str(cache_folder() / "checkpoints"))
-        method.set_params(classes=self.classes)
-        # Ids say which rows are views of one photo; without views they may be anything.
-        ids = None if rows.view is None else rows.ids
-        method.fit(rows.X, rows.y, groups=rows.group, ids=ids, views=rows.view, blocks=rows.blocks, **extras)
-        return method.set_params(checkpoint=None) if resumable else method
-
-
-def read_checked(
-    data: DataSource | None, classes: Any, *, encoding: str = "utf-8", **columns: Any
-) -> tuple[Dataset | None, ClassSet]:
-    """Read data and its classes, and refuse them before any long work if they do not fit together."""
-    dataset = None if data is None else load_data(data, encoding)
-    training = None if dataset is None else labelled_part(dataset, "train")
-    if classes is None:
-        classes = dataset.classes if dataset is not None else None
-        if classes is None:
-            raise InputError(
-                "Describe the classes with --classes TABLE. `fieldmark template` starts a table."
-            )
-    known = None if training is None or training.y is None else np.unique(training.y)
-    classes = read_classes(classes, known=known, encoding=encoding, **columns)
-    if training is not None:
-        check(training, classes, open_photos=False).enforce()
-    return dataset, classes
-
-
-def prepare(
-    data: Dataset | None,
-    classes: ClassSet,
-    *,
-    encoder: EncoderNames = None,
-    views: int = 1,
-    use: Collection[str] | None = None,
-    text_encoder: StrPath | None = None,
-    word_vectors: StrPath | None = None,
-    trait_names: bool = False,
-    device: str = "auto",
-    precision: str = "auto",
-) -> Material:
-    """Encode the training rows of `data`, and the descriptions. Test rows are never read."""
-    rows = Dataset() if data is None else data.part("train")
-    if rows.X is None or encoder:
-        encoders = load_encoders(encoder, device, precision)
-        space = FeatureSpace(tuple(each.id for each in encoders), tuple(each.width for each in encoders))
-        if rows.X is not None:
-            space.features(rows, sum(space.blocks))
-        rows = replace(rows, encoders=space.encoders, blocks=space.blocks)
-    else:
-        encoders = [Encoder(known, device=device, precision=precision) for known in rows.encoders]
-    if views > 1 and rows.X is not None:
-        raise InputError(
-            f"{rows.source} holds features. Views are made from photos: use `fieldmark embed --views`."
-        )
-    classes, sources = first_reading(
-        classes,
-        encoders,
-        rows.blocks,
-        use=use.split(",") if isinstance(use, str) else use,
-        text_encoder=load_encoders(text_encoder, device, precision)[0] if text_encoder else None,
-        word_vectors=word_vectors,
-        trait_names=trait_names,
-    )
-    if rows.X is None and len(rows):
-        rows = encoded(rows, encoders, views)
-    elif rows.X is not None:
-        rows = replace(rows, X=check_features(rows.X, what=f"The features in {rows.source}"))
-    return Material(rows, classes, sources, encoders)
 
 
 def fit(
@@ -161,17 +74,9 @@ def fit(
     )
     if unseen_share is not None:
         check_unseen_share(unseen_share)
-    if isinstance(method, Method):
-        if preset or seed:
-            raise InputError("An estimator brings its own settings and `random_state`. Set them on it.")
-        estimator = clone(method).set_params(**(options or {}))
-    else:
-        name = method or (None if preset or dataset is not None else "prompts")
-        estimator = build_method(name, classes, preset=preset, options=options, seed=seed)
-    for name, value in (("device", device), ("precision", precision)):
-        # Encoders alone have float16.
-        if value not in ("auto", "float16") and estimator.get_params().get(name) == "auto":
-            estimator.set_params(**{name: value})
+    if dataset is None and not (method or preset):
+        method = "prompts"
+    estimator = on_hardware(_estimator(method, classes, preset, options or {}, seed), device, precision)
     if pretrain is not None and "pretrain_episodes" not in estimator.get_params():
         raise InputError(f"`{estimator.kind}` has no head to pre-train. Use --method z2fsl.")
     if shares is not None and unlabeled is None:
@@ -188,12 +93,12 @@ def fit(
             **reading,
         )
         del dataset  # Its test rows, and its features in the file's own type, would only take memory.
-        space = FeatureSpace.of(material.rows)
         extras: dict[str, Any] = {}
         if pool is not None:
-            extras = {"unlabeled": _pool_features(pool, material, space), "shares": shares}
+            extras = {"unlabeled": material.features(pool).whole_photos().X, "shares": shares}
         if pretrain is not None:
-            extras["pretrain"] = _pretraining(load_data(pretrain, encoding), material, space)
+            others = material.features(labelled_part(load_data(pretrain, encoding), "train"))
+            extras["pretrain"] = others.X, others.y
         log.info(f"Fitting {estimator.kind} to {len(material.rows)} rows and {len(classes)} classes.")
         estimator = material.fit(estimator, **extras)
     names_were_read = "names" in material.classes.aligned and "names" not in classes.vectors
@@ -204,7 +109,9 @@ def fit(
     if unseen_share is not None:
         estimator = estimator.with_unseen_share(unseen_share)
     prompts_zsl = _prompts_zsl(material, estimator.fitted_.outlook)
-    return Recognizer(estimator, space, material.sources, prompts_zsl, device, precision)
+    return Recognizer(
+        estimator, FeatureSpace.of(material.rows), material.sources, prompts_zsl, device, precision
+    )
 
 
 def embed(
@@ -231,21 +138,14 @@ def embed(
     return data
 
 
-def _pool_features(pool: Dataset, material: Material, space: FeatureSpace) -> np.ndarray:
-    if pool.X is None:
-        if not material.encoders:
-            raise InputError(
-                "The features do not name their encoder, so the unlabelled rows must be features too."
-            )
-        pool = encoded(pool, material.encoders)
-    X = space.features(pool, sum(space.blocks) or None)
-    return X if pool.view is None else X[pool.view == 0]
-
-
-def _pretraining(data: Dataset, material: Material, space: FeatureSpace) -> tuple[np.ndarray, Any]:
-    rows = labelled_part(data, "train")
-    rows = encoded(rows, material.encoders) if rows.X is None else rows
-    return space.features(rows, None), rows.y
+def _estimator(
+    method: str | Method | None, classes: ClassSet, preset: str | None, options: Mapping[str, Any], seed: int
+) -> Method:
+    if not isinstance(method, Method):
+        return build_method(method, classes, preset=preset, options=options, seed=seed)
+    if preset or seed:
+        raise InputError("An estimator brings its own settings and `random_state`. Set them on it.")
+    return clone(method).set_params(**options)
 
 
 def _prompts_zsl(material: Material, outlook: Outlook | None) -> float | None:

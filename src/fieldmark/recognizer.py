@@ -20,13 +20,12 @@ from fieldmark.encoders import Encoder
 from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.evaluation import Evaluation, batch_rows, evaluate
-from fieldmark.explanation import Explanation, reasons
+from fieldmark.explanation import Explanation, explain
 from fieldmark.failures import MAX_ERROR_RATE, Failures, warn_of_failures
 from fieldmark.feature_space import FeatureSpace
 from fieldmark.inputs import Batch, feature_batches, gather, open_stream, photo_batches
 from fieldmark.loading import DataSource, encoded, known_rows, labelled_part, load_data
 from fieldmark.model_file import model_checksum, read_model, refusing, suspecting, write_model
-from fieldmark.names import find
 from fieldmark.readers import read_classes, read_names
 from fieldmark.readers.files import StrPath
 from fieldmark.summary import summarise
@@ -148,14 +147,8 @@ class Recognizer:
         )
         request["top"] = 2
         (answer,) = self.answerer(**request)(batch)
-        if answer.label is None or answer.confidence is None:
-            raise InputError(f"Cannot explain {answer.id}: {answer.error}")
-        runner_up = answer.top[1].label if len(answer.top) > 1 else None
         with suspecting(self.file):
-            found = reasons(self.method, batch.X[0], answer.label, runner_up, count)
-        return Explanation(
-            answer.id, answer.label, answer.confidence, bool(answer.seen), answer.review, runner_up, **found
-        )
+            return explain(self.method, batch.X[0], answer, count)
 
     def add(
         self,
@@ -175,12 +168,14 @@ class Recognizer:
         if classes is not None:
             classes = read_classes(classes, like=self.classes, encoding=encoding, **columns)
             if self.sources is not None:
+                encoders = self.encoders if self.classes.aligned else ()
                 with suspecting(self.file):
-                    classes = self._described(classes, self.sources, word_vectors)
+                    classes = self.sources.read_later(
+                        classes, self.classes, encoders, self.space.blocks, word_vectors
+                    )
         rows = Dataset()
         if examples is not None:
-            rows = self._with_features(labelled_part(load_data(examples, encoding), "train"))
-            rows = rows if rows.view is None else rows.take(rows.view == 0)
+            rows = self._with_features(labelled_part(load_data(examples, encoding), "train").whole_photos())
         with suspecting(self.file):
             grown = replace(self, method=self.method.add(classes, rows.X, rows.y))
             _try_out(grown.method)
@@ -205,21 +200,6 @@ class Recognizer:
             "sources": self.sources,
             "prompts_zsl": self.prompts_zsl,
         }
-
-    def _described(
-        self, classes: ClassSet, sources: DescriptionSources, word_vectors: StrPath | None
-    ) -> ClassSet:
-        rows = find(classes.names, self.classes.names)
-        if (rows >= 0).all() and not any(classes.prompts) and word_vectors is None:
-            # Known names keep their vectors, so that editing traits needs no encoder.
-            sources = replace(sources, use=tuple(set(sources.use) - {"names", "words"}))
-        described = sources.read(
-            classes, self.encoders if self.classes.aligned else (), self.space.blocks, word_vectors
-        )
-        if "names" in described.vectors:
-            # A table without prompts must not replace those that a class was fitted with.
-            described.vectors["names"][(rows >= 0) & [not prompts for prompts in classes.prompts]] = np.nan
-        return described
 
     def photo_encoders(self) -> list[Encoder]:
         if not self.encoders:

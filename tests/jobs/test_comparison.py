@@ -8,8 +8,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
 import fieldmark as fm
-from fieldmark.comparison import Run
-from fieldmark.scoreboard import Scoreboard
+from fieldmark.comparison.run import Run
+from fieldmark.comparison.scoreboard import Scoreboard
 
 
 class OwnEstimator(BaseEstimator):
