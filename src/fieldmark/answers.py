@@ -100,7 +100,7 @@ class Answerer:
         if top < 1:
             raise InputError(f"Ask for at least one guess, not {top}.")
         self.method = method if unseen_share is None else method.with_unseen_share(unseen_share)
-        self.review_below = review_below if coverage is None else _threshold(method, coverage)
+        self.review_below = review_below if coverage is None else _threshold(self.method, coverage)
         names, self._seen = method.fitted_.classes.names, method.fitted_.seen
         self._candidates = None if only is None else candidate_columns(only, names)
         columns = slice(None) if self._candidates is None else self._candidates
@@ -243,4 +243,4 @@ def _threshold(method: Method, coverage: float) -> float:
         raise InputError(
             "This model was fitted without folds, so it has no coverage. Set a confidence instead."
         )
-    return float(np.interp(100 * (1 - coverage), np.arange(101), outlook.confidences))
+    return outlook.threshold(coverage, method.fitted_.calibration.unseen_share)

@@ -25,7 +25,7 @@ def check_writable(path: str | Path, *inputs: str | Path | None) -> Path:
     if path.exists() and any(map(path.samefile, filter(os.path.exists, filter(None, inputs)))):
         raise InputError(f"{path} is also an input, and would be lost. Write to another name.")
     # Photos are inputs too, although only their folder or their manifest was named.
-    if inputs and path.exists() and (mimetypes.guess_type(path.name)[0] or "").startswith("image/"):
+    if inputs and path.exists() and (mimetypes.guess_type(path.name, False)[0] or "").startswith("image/"):
         raise InputError(f"{path} is a photo, and would be lost. Write to another name.")
     if not all(os.access(each, os.W_OK) for each in (path.resolve().parent, path) if each.exists()):
         raise PermissionError(f"Cannot write {path}: it or its folder is read-only. Write somewhere else.")

@@ -79,10 +79,9 @@ class Dataset:
     def part(self, split: Literal["train", "test"]) -> Self:
         """The rows for fitting or for testing: all of them if there is no split. Testing uses view 0."""
         keep = np.ones(len(self), bool) if self.split is None else self.split == split
-        if split == "test" and self.view is not None:
-            keep &= self.view == 0
-        return self if keep.all() else self.take(keep)
+        rows = self if keep.all() else self.take(keep)
+        return rows.whole_photos() if split == "test" else rows
 
     def whole_photos(self) -> Self:
         """Without the crops and mirror images."""
-        return self if self.view is None else self.take(self.view == 0)
+        return self if self.view is None or not self.view.any() else self.take(self.view == 0)

@@ -62,27 +62,27 @@ def explain(method: Method, x: np.ndarray, answer: Prediction, count: int) -> Ex
     if answer.label is None or answer.confidence is None:
         raise InputError(f"Cannot explain {answer.id}: {answer.error}")
     runner_up = answer.top[1].label if len(answer.top) > 1 else None
-    found = reasons(method, x, answer.label, runner_up, count)
-    return Explanation(
-        answer.id, answer.label, answer.confidence, bool(answer.seen), answer.review, runner_up, **found
-    )
-
-
-def reasons(method: Method, x: np.ndarray, label: str, runner_up: str | None, count: int) -> dict[str, Any]:
-    """The fields of `Explanation` that are about traits and borrowing, for one row of features."""
-    fitted = method.fitted_
-    classes, names = fitted.classes, fitted.classes.names.tolist()
-    own = names.index(label)
-    found: dict[str, Any] = {"supporting": (), "opposing": (), "deciding": ()}
+    classes, names = method.fitted_.classes, method.fitted_.classes.names.tolist()
+    own = names.index(answer.label)
+    supporting = opposing = deciding = tuple[Reason, ...]()
     # A class may be known from its examples alone, and a runner-up may be a group of classes.
     if not np.isnan(classes.traits[own]).all():
-        usual = fitted.describe.fills["traits"]
-        found["supporting"], found["opposing"] = _strongest(method, x, own, usual, count, (1, -1))
+        usual = method.fitted_.describe.fills["traits"]
+        supporting, opposing = _strongest(method, x, own, usual, count, (1, -1))
         if runner_up in names:
-            (found["deciding"],) = _strongest(
-                method, x, own, classes.traits[names.index(runner_up)], count, (1,)
-            )
-    return found | {"borrows": _borrowed(method, own, count)}
+            (deciding,) = _strongest(method, x, own, classes.traits[names.index(runner_up)], count, (1,))
+    return Explanation(
+        id=answer.id,
+        label=answer.label,
+        confidence=answer.confidence,
+        seen=bool(answer.seen),
+        review=answer.review,
+        runner_up=runner_up,
+        supporting=supporting,
+        opposing=opposing,
+        deciding=deciding,
+        borrows=_borrowed(method, own, count),
+    )
 
 
 def _strongest(

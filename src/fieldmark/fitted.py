@@ -49,6 +49,12 @@ class Fitted(Record, kind="fitted"):
         seen[self.adapter.examples.columns] = True
         return seen
 
+    @property
+    def outgrew_outlook(self) -> bool:
+        """Whether a pool, examples or further classes have come since the folds foretold the accuracy."""
+        adapted = self.adapter.pool is not None or len(self.adapter.examples.columns) > 0
+        return self.outlook is not None and (adapted or (~self.seen).sum() not in (0, self.outlook.n_unseen))
+
     def belonging(self, X: np.ndarray) -> np.ndarray | None:
         """1 for rows of the model's field, falling to 0 for strangers; None if it cannot tell."""
         if self.familiarity is not None:

@@ -109,9 +109,8 @@ def fit(
     if unseen_share is not None:
         estimator = estimator.with_unseen_share(unseen_share)
     prompts_zsl = _prompts_zsl(material, estimator.fitted_.outlook)
-    return Recognizer(
-        estimator, FeatureSpace.of(material.rows), material.sources, prompts_zsl, device, precision
-    )
+    space = FeatureSpace.of(material.rows)
+    return Recognizer(estimator, space, material.sources, prompts_zsl, device, precision)
 
 
 def embed(

@@ -2,7 +2,7 @@
 
 import json
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fieldmark.classes import ClassSet
@@ -47,16 +47,6 @@ def parse_options(assignments: Iterable[str]) -> dict[str, Any]:
             value = text
         options[key.replace("-", "_")] = value
     return options
-
-
-def parse_shares(entries: Sequence[str] | None) -> dict[str, float] | str | None:
-    """`["equal"]`, or `["zebra=0.2", "horse=0.8"]` as a mapping."""
-    if not entries or list(entries) == ["equal"]:
-        return "equal" if entries else None
-    try:
-        return {name.strip(): float(share) for name, _, share in (entry.rpartition("=") for entry in entries)}
-    except ValueError as error:
-        raise InputError("Write shares as CLASS=SHARE, such as zebra=0.2, or as 'equal'.") from error
 
 
 def build_method(

@@ -22,6 +22,11 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(lengths, TINY)[..., None]
 
 
+def row_lengths(rows: np.ndarray) -> np.ndarray:
+    """In float64, since the squares of large readings overflow float32."""
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+
+
 def class_means(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
     """(n_classes, d) means of the rows of each label; zero for a label without rows."""
     members = scipy.sparse.csr_array((np.ones(len(y), X.dtype), (y, np.arange(len(y)))), (n_classes, len(y)))
@@ -197,7 +202,7 @@ def _is_embedding(X: np.ndarray, y: np.ndarray) -> bool:
     rectified = X.shape[1] >= 512 and X.min() >= 0
     if not len(spread) or not (rectified or spread.max() < 100 * spread.min()):
         return False
-    lengths = class_means(np.linalg.norm(X, axis=1, keepdims=True), y, y.max() + 1)[y]
+    lengths = class_means(row_lengths(X)[:, None], y, y.max() + 1)[y]
     return bool(lengths.std() < 0.25 * lengths.mean())
 
 

@@ -50,6 +50,7 @@ def summarise(method: Method, space: FeatureSpace, prompts_zsl: float | None) ->
         shares["prompts"] = prompts_zsl
         expected = {name: None if share is None else round(100 * share, 1) for name, share in shares.items()}
         expected["unseen_classes"] = outlook.n_unseen
+        expected["outdated"] = fitted.outgrew_outlook
     return {
         "method": method.kind,
         "options": fitted_options(method),

@@ -50,6 +50,34 @@ def test_coverage_accepts_about_that_share(files):
     assert np.mean(accepted) == pytest.approx(0.8, abs=0.1)
 
 
+@pytest.mark.parametrize("share", [0.03, 0.97])
+def test_coverage_follows_the_unseen_share(share):
+    world = make_world(n_seen=60, n_unseen=20, noise=1)
+    model = fm.Recognizer(fm.Gaussian(world.classes).fit(world.X, world.y))
+    answers = model.predict(world.X_test, coverage=0.7, unseen_share=share)
+    accepted, seen = ~np.array([answer.review for answer in answers]), np.isin(world.y_test, world.y)
+    assert (1 - share) * accepted[seen].mean() + share * accepted[~seen].mean() == pytest.approx(0.7, abs=0.1)
+
+
+def test_readings_of_any_size_give_the_same_answers(files):
+    world = files.world
+    small, large = (
+        fm.Recognizer(fm.Gaussian(world.classes).fit(size * world.X, world.y)).predict(size * world.X_test)
+        for size in (1.0, 2.0**83)
+    )
+    assert [(each.label, each.review) for each in large] == [(each.label, each.review) for each in small]
+
+
+def test_the_outlook_is_marked_once_the_model_has_moved_on(cli, files, tmp_path):
+    world = files.world
+    assert not files.model.info()["expected"]["outdated"]
+    assert "Before" not in cli("info", files.saved).out
+    more = fm.ClassSet(["new"], world.classes.traits[:1] + 1, world.classes.trait_names)
+    for grown in (files.model.add(more), files.model.add(examples=fm.Dataset(X=world.X[:3], y=world.y[:3]))):
+        grown.save(tmp_path / "grown.fieldmark")
+        assert "Before its pool, examples or later classes" in cli("info", tmp_path / "grown.fieldmark").out
+
+
 def test_a_smaller_unseen_share_favours_seen_classes(files):
     results = [files.model.evaluate(files.features, unseen_share=share) for share in (0.02, 0.5, 0.98)]
     assert results[0].seen > results[1].seen > results[2].seen

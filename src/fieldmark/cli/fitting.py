@@ -90,7 +90,7 @@ def fit(
     precision: o.Precision = "auto",
 ) -> None:
     """Learn to recognise every class in a table from photos of some."""
-    from fieldmark.presets import parse_options, parse_shares
+    from fieldmark.presets import parse_options
 
     check_writable(out, *data or (), *classes or (), *unlabeled or (), *only or (), pretrain, word_vectors)
     model = fm.fit(
@@ -101,7 +101,7 @@ def fit(
         options=parse_options(assignments or ()),
         seed=seed,
         unlabeled=unlabeled or None,
-        shares=parse_shares(o.comma_separated(shares)),
+        shares=_shares(o.comma_separated(shares)),
         pretrain=pretrain,
         unseen_share=unseen_share,
         only=only or None,
@@ -149,6 +149,16 @@ def add(
         encoding=encoding,
     )
     echo(_save(grown, out))
+
+
+def _shares(entries: list[str] | None) -> dict[str, float] | str | None:
+    """`["equal"]`, or `["zebra=0.2", "horse=0.8"]` as a mapping."""
+    if not entries or entries == ["equal"]:
+        return "equal" if entries else None
+    try:
+        return {name.strip(): float(share) for name, _, share in (entry.rpartition("=") for entry in entries)}
+    except ValueError as error:
+        raise fm.InputError("Write shares as CLASS=SHARE, such as zebra=0.2, or as 'equal'.") from error
 
 
 def _save(model: "fm.Recognizer", out: Path) -> str:

@@ -57,6 +57,8 @@ def trust_lines(summary: dict[str, Any]) -> list[str]:
     if expected is None:
         return [*lines, "", "No seen classes were hidden in fitting, so the accuracy to expect is not known."]
     lines.append("")
+    if expected.get("outdated"):
+        lines.append("Before its pool, examples or later classes, the model's outlook was:")
     if expected["seen"] is not None and summary["unseen"]:
         lines += [
             f"With both sides weighted equally, expect about {expected['seen']:.0f}% on seen classes and "

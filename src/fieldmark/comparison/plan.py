@@ -60,10 +60,8 @@ def plan_runs(
             "classes": _hash(material.classes.names, *material.classes.sources.values()),
         }
         for (method, estimator), seed in itertools.product(estimators.items(), seeds):
-            command = (
-                shlex.join([*arguments, "--methods", method, "--seed", str(seed)]) if arguments else None
-            )
-            yield Run(name, method, seed, estimator, material, test, hashes, command)
+            command = shlex.join([*arguments, "--methods", method, "--seed", str(seed)])
+            yield Run(name, method, seed, estimator, material, test, hashes, command if arguments else None)
 
 
 def _estimators(methods: str | Sequence[str]) -> dict[str, Any]:

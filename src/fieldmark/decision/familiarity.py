@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fieldmark.scaling import TINY, FeatureScaler, class_means, fit_scaler, unit_rows
+from fieldmark.scaling import TINY, FeatureScaler, class_means, fit_scaler, row_lengths, unit_rows
 from fieldmark.storable import Record
 
 _USUAL = 0.99
@@ -33,7 +33,7 @@ class Familiarity(Record, kind="familiarity"):
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """1 for a row within the limit, falling towards 0 beyond it."""
         excess = (_squared_distances(self.scaler(X), self.means).min(axis=1) - self.limit) / self.margin
-        lengths = np.linalg.norm(X, axis=1)
+        lengths = row_lengths(X)
         return (
             np.exp(-4 * np.maximum(excess, 0)) * (self.lengths[0] <= lengths) * (lengths <= self.lengths[1])
         )
@@ -60,7 +60,7 @@ def fit_familiarity(X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...]) -> Fa
     distances = _squared_distances(rows, means)
     distances[np.arange(len(y)), y] = np.inf
     typical, limit = np.quantile(distances.min(axis=1), [0.5, _USUAL])
-    lengths = np.linalg.norm(X, axis=1)
+    lengths = row_lengths(X)
     bounds = float(lengths.min() / _LENGTH_MARGIN), float(lengths.max() * _LENGTH_MARGIN)
     return Familiarity(scaler, means, float(limit), max(float(limit - typical), TINY), bounds)
 

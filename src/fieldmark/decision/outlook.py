@@ -11,6 +11,7 @@ from fieldmark.metrics import Contest
 from fieldmark.storable import Record
 
 _NORMAL_90 = 1.645
+_SHARES = 11
 # The final model learns from more classes than a fold does. Log-odds of accuracy per log of that ratio.
 _LEARNING_GAIN = 0.7
 
@@ -24,7 +25,8 @@ class Outlook(Record, kind="outlook"):
     n_unseen : how many unseen classes that is for.
     unseen, seen : the accuracies when all classes compete.
     seen_alone : the accuracy on seen classes if unseen ones did not compete.
-    confidences : the percentiles, 0 to 100, of the confidence of held-out rows.
+    confidences : the percentiles, 0 to 100, of the confidence of held-out rows. There is a row of them for
+        each of several unseen shares, whose log-odds are evenly spread; a single row serves for all.
     """
 
     zsl: float
@@ -39,6 +41,12 @@ class Outlook(Record, kind="outlook"):
     @property
     def chance(self) -> float:
         return 1 / self.n_unseen
+
+    def threshold(self, coverage: float, unseen_share: float) -> float:
+        """The confidence that the share `coverage` of answers reach."""
+        rows = np.atleast_2d(self.confidences)
+        thresholds = [np.interp(100 * (1 - coverage), np.arange(101), row) for row in rows]
+        return float(np.interp(logit(unseen_share), _log_odds(len(rows)), thresholds))
 
 
 def foretell(trials: Sequence[Trial], calibration: Calibration, n_seen: int) -> Outlook | None:
@@ -59,7 +67,6 @@ def foretell(trials: Sequence[Trial], calibration: Calibration, n_seen: int) -> 
     spread = max(by_class.std(ddof=min(1, len(by_class) - 1)), 1 / np.sqrt(len(by_class)))
     reach = _NORMAL_90 * spread * np.sqrt(1 / len(by_class) + 1 / n_unseen) + abs(zsl - by_class.mean()) / 2
     wins = contest.gap > calibration.offset
-    confidences = [softmax(calibration.logits(t.scores, t.seen), axis=1).max(axis=1) for t in trials]
     return Outlook(
         zsl=zsl,
         low=max(0.0, float(zsl - reach)),
@@ -68,8 +75,29 @@ def foretell(trials: Sequence[Trial], calibration: Calibration, n_seen: int) -> 
         unseen=contest.accuracy(hidden & ~wins),
         seen=contest.accuracy(contest.seen & wins) if has_seen else None,
         seen_alone=contest.accuracy(contest.seen) if has_seen else None,
-        confidences=np.percentile(np.concatenate(confidences), np.arange(101)),
+        confidences=_confidences(trials, calibration, contest),
     )
+
+
+def _log_odds(count: int) -> np.ndarray:
+    return np.linspace(-5, 5, count)
+
+
+def _confidences(trials: Sequence[Trial], calibration: Calibration, contest: Contest) -> np.ndarray:
+    """A share sets both the confidence of a row and how common rows of its side are."""
+    sides = []
+    for trial in trials:
+        chances = softmax(calibration.logits(trial.scores, trial.seen), axis=1)
+        parts = np.hsplit(chances, [trial.n_seen])
+        sides.append([[part.max(axis=1) for part in parts], [part.sum(axis=1) for part in parts]])
+    best, total = np.concatenate(sides, axis=2)
+    rows = []
+    for share in expit(_log_odds(_SHARES)):
+        mix = np.array([1 - share, share])
+        confidence = (mix[:, None] * best).max(axis=0) / (mix @ total)
+        weights = contest.weight * np.where(contest.seen, *mix)
+        rows.append(np.percentile(confidence, np.arange(101), weights=weights, method="inverted_cdf"))
+    return np.array(rows)
 
 
 def look_alikes(logits: np.ndarray, unseen: np.ndarray, count: int = 10) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from fieldmark.answers import Prediction
 from fieldmark.classes import ClassSet
 from fieldmark.estimator import Method
-from fieldmark.explanation import Reason, reasons
+from fieldmark.explanation import Reason, explain
 from fieldmark.tables.coding import Categories, Numbers, YesNo
 
 _SIDES = {"supporting": "usually", "opposing": "usually", "deciding": "not"}
@@ -16,18 +16,16 @@ _LEAST_EFFECT = 0.005  # Less would be shown as zero.
 
 def worded_reasons(method: Method, x: np.ndarray, answer: Prediction, count: int) -> dict[str, Any]:
     """The reasons that `Recognizer.explain` finds for one row of features, as plain data."""
-    assert answer.label is not None
-    runner_up = answer.top[1].label if len(answer.top) > 1 else None
-    found, classes = reasons(method, x, answer.label, runner_up, count), method.fitted_.classes
+    found, classes = explain(method, x, answer, count), method.fitted_.classes
     worded = {
         side: [
             {"text": _phrase(classes, each, versus), "effect": each.effect}
-            for each in found[side]
+            for each in getattr(found, side)
             if abs(each.effect) >= _LEAST_EFFECT
         ]
         for side, versus in _SIDES.items()
     }
-    return worded | {"runner_up": runner_up, "borrows": [name for name, _ in found["borrows"]]}
+    return worded | {"runner_up": found.runner_up, "borrows": [name for name, _ in found.borrows]}
 
 
 def _phrase(classes: ClassSet, reason: Reason, versus: str) -> str:

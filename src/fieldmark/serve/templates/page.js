@@ -139,7 +139,7 @@ function tryClass(described) {
 async function start() {
   const [model, classes] = await Promise.all([ask("model"), ask("classes")]);
   seen = new Map(classes.map((known) => [String(known.name), known.seen]));
-  const expected = model.unseen.length && model.expected;
+  const expected = model.unseen.length && !model.expected?.outdated && model.expected;
   const range = expected && [...new Set([expected.low, expected.high].map(Math.round))].join("% to ");
   $("summary").textContent = `This model knows ${classes.length} classes, ${model.unseen.length} of them only by description.`
     + (expected ? ` It expects to tell those apart ${range}% of the time.` : "");
