@@ -48,6 +48,7 @@ def rewritten(name, path, change):
         ("z2fsl", "head:prototypical", "hidden_layers", 10**6, "hidden_layers` is past the limit"),
         ("f-clswgan", "head:softmax", "epochs", 10**12, "epochs` is past the limit"),
         ("eszsl", "fitted", "width", 10**12, "width` is past the limit"),
+        ("eszsl", "fitted", "describe", 3, "of the wrong kind"),
         ("eszsl", "fitted", "look_alikes", {"array": "/fitted/classes/traits"}, "used twice"),
         ("eszsl", "classes", "names", {"strings": ["a" * 20_000, *"b" * 20_000]}, "padded to the longest"),
         ("eszsl", "classes", "names", ["a", "b"], "not an array"),
@@ -60,9 +61,9 @@ def test_an_odd_value_is_refused(tmp_path, name, kind, field, value, message):
         fm.load(path)
 
 
-@pytest.mark.parametrize(("kind", "field"), [("fitted", "describe"), ("adaptation", "blend")])
-def test_a_piece_that_prediction_does_not_need_is_refused_when_it_is_used(tmp_path, kind, field):
-    model = fm.load(rewritten("eszsl", tmp_path / "odd", lambda records, _: records[kind].update({field: 3})))
+def test_a_piece_that_prediction_does_not_need_is_refused_when_it_is_used(tmp_path):
+    path = rewritten("eszsl", tmp_path / "odd", lambda records, _: records["adaptation"].update(blend=None))
+    model = fm.load(path)
     row = fm.read_data(FORMAT_1 / "features.npz").X[:1]
     with pytest.raises(fm.InputError, match="odd: its pieces may not fit together"):
         model.add(replace(model.classes.take([0]), names=["twin"]), fm.Dataset(X=row, y=np.array(["twin"])))

@@ -7,6 +7,7 @@ import numpy as np
 from fieldmark.classes import ClassSet
 from fieldmark.errors import InputError
 from fieldmark.scaling import TINY, Affine, unit_rows
+from fieldmark.shapes import check_shapes, in_batches
 from fieldmark.storable import Record
 
 # Of a description this narrow, the length is too large a part to throw away.
@@ -26,6 +27,11 @@ class Completion(Record, kind="description-completion"):
     factors: np.ndarray
 
     def __call__(self, traits: np.ndarray) -> np.ndarray:
+        pieces = {"factors": self.factors, "gain": self.centred.gain}
+        check_shapes(pieces, {"factors": "k _", "gain": "k"}, k=traits.shape[1])
+        return in_batches(self._filled, traits, max(self.factors.shape))
+
+    def _filled(self, traits: np.ndarray) -> np.ndarray:
         gaps = np.isnan(traits).any(axis=1)
         unknown, rows = np.isnan(traits[gaps]), np.nan_to_num(self.centred(traits[gaps]))
         for _ in range(10):
@@ -45,10 +51,11 @@ class DescriptionScaler(Record, kind="description-scale"):
 
     def source(self, classes: ClassSet, name: str) -> np.ndarray:
         """One source, as a finite (C, k) array."""
-        rows = classes.sources[name]
+        rows, fills, step = classes.sources[name], self.fills[name], self.steps[name]
+        check_shapes({"fills": fills, "gain": step.gain}, {"fills": "k", "gain": "k"}, k=rows.shape[1])
         if name == "traits" and self.completion:
             rows = self.completion(rows)
-        rows = self.steps[name](np.where(np.isnan(rows), self.fills[name], rows))
+        rows = step(np.where(np.isnan(rows), fills, rows))
         return unit_rows(rows) if self.unit and (name != "traits" or rows.shape[1] > _NARROW) else rows
 
     def sources(self, classes: ClassSet) -> dict[str, np.ndarray]:

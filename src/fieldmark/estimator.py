@@ -22,6 +22,7 @@ from fieldmark.errors import DivergenceError, InputError
 from fieldmark.fitted import Fitted
 from fieldmark.fitting import fit_method
 from fieldmark.metrics import per_class_accuracy
+from fieldmark.shapes import Shapes, in_batches
 from fieldmark.task import Catalog, Task, Weights
 from fieldmark.validation import (
     check_examples,
@@ -56,6 +57,8 @@ class Method(ClassifierMixin, Component):
     # For grids that are stages of one run: stop after this many stages without a gain.
     patience: ClassVar[int | None] = None
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    # What a model file must give the weights; see `Fitted.check_weights`.
+    shapes: ClassVar[Shapes] = {}
     needs_rows: ClassVar[bool] = True
     needs_trait_vectors: ClassVar[bool] = False
 
@@ -185,7 +188,10 @@ class Method(ClassifierMixin, Component):
         check_is_fitted(self)
         fitted = self.fitted_
         X = check_features(X, fitted.width)
-        return fitted.logits(self.checked_scores(fitted.weights, fitted.scaler(X)), X)
+        scores = in_batches(
+            lambda rows: self.checked_scores(fitted.weights, fitted.scaler(rows)), X, fitted.widest
+        )
+        return fitted.logits(scores, X)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return softmax(self.decision_function(X).astype(np.float64), axis=1)

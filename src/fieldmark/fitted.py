@@ -1,6 +1,7 @@
 """What a fitted method knows, and how that grows."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from fieldmark.decision.selection import Settings
 from fieldmark.description_scaling import DescriptionScaler
 from fieldmark.names import find
 from fieldmark.scaling import FeatureScaler
+from fieldmark.shapes import Shapes, check_shapes, longest_side
 from fieldmark.storable import Record
 from fieldmark.task import Catalog, Weights
 from fieldmark.validation import require_descriptions
@@ -54,6 +56,22 @@ class Fitted(Record, kind="fitted"):
         """Whether a pool, examples or further classes have come since the folds foretold the accuracy."""
         adapted = self.adapter.pool is not None or len(self.adapter.examples.columns) > 0
         return self.outlook is not None and (adapted or (~self.seen).sum() not in (0, self.outlook.n_unseen))
+
+    @cached_property
+    def widest(self) -> int:
+        """The most numbers that scaling or scoring can make of one row at once."""
+        return longest_side((self.scaler, self.weights))
+
+    def check_weights(self, shapes: Shapes) -> None:
+        """In `shapes`, d and m are the scaled widths of a row and a description; c and s count classes."""
+        lengths = {
+            "m": self.describe(self.classes.take([0])).shape[1],
+            "c": len(self.catalog.scored.classes),
+            "s": self.n_seen,
+        }
+        if self.width:
+            lengths["d"] = self.scaler(np.ones((1, self.width), np.float32)).shape[1]
+        check_shapes(self.weights, shapes, **lengths)
 
     def belonging(self, X: np.ndarray) -> np.ndarray | None:
         """1 for rows of the model's field, falling to 0 for strangers; None if it cannot tell."""

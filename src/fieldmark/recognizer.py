@@ -236,6 +236,7 @@ def load(
             method, contents["space"], contents["sources"], contents["prompts_zsl"], file=Path(path)
         )
         # The checksum shows that the file is as it was written, not that its pieces fit together.
+        fitted.check_weights(method.shapes)
         model.info()
         _try_out(method)
     return replace(

@@ -2,17 +2,18 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse
 
 from fieldmark.errors import InputError
+from fieldmark.shapes import check_shapes, in_batches
 from fieldmark.storable import Record
 
 TINY = 1e-12
-# Rows go through a scaler this many at a time, so that a large table is copied only once.
+# Statistics are taken this many rows at a time, so that a large table is not copied.
 _BATCH = 8192
 
 
@@ -40,6 +41,8 @@ class Step(Protocol):
 class Root(Record, kind="scale:root"):
     """Signed square roots of the marked columns."""
 
+    shapes: ClassVar = {"columns": "d"}
+
     columns: np.ndarray
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -63,6 +66,9 @@ class Affine(Record, kind="scale:affine"):
     shift: np.ndarray
     gain: np.ndarray
 
+    def __post_init__(self) -> None:
+        check_shapes(vars(self), {"shift": "d", "gain": "d _" if np.ndim(self.gain) == 2 else "d"})
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return (X - self.shift) @ self.gain if self.gain.ndim == 2 else (X - self.shift) * self.gain
 
@@ -82,7 +88,7 @@ class FeatureScaler(Record, kind="scale"):
     steps: tuple[Step, ...]
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return _in_batches(self._through, X) if self.steps else X
+        return in_batches(self._through, X, X.shape[1]) if self.steps else X
 
     def _through(self, X: np.ndarray) -> np.ndarray:
         for step in self.steps:
@@ -107,7 +113,7 @@ def fit_scaler(
         widths = blocks if sum(blocks) == X.shape[1] else (X.shape[1],)
         steps.append(fit(X, y, widths, *arguments))
         if steps[-1] is not UNSCALED:
-            X = _in_batches(steps[-1], X, overwrite=not np.may_share_memory(X, given))
+            X = in_batches(steps[-1], X, X.shape[1], overwrite=not np.may_share_memory(X, given))
     return FeatureScaler(tuple(steps)), X
 
 
@@ -128,19 +134,9 @@ def _parse(text: str) -> tuple[Callable[..., Step], list[float]]:
     return _STEPS[name], numbers
 
 
-def _in_batches(
-    step: Callable[[np.ndarray], np.ndarray], X: np.ndarray, overwrite: bool = False
-) -> np.ndarray:
-    first = step(X[:_BATCH])
-    if len(X) <= _BATCH:
-        return first
-    out = X if overwrite and first.shape[1] == X.shape[1] else np.empty((len(X), first.shape[1]), first.dtype)
-    for start in range(0, len(X), _BATCH):
-        out[start : start + _BATCH] = step(X[start : start + _BATCH]) if start else first
-    return out
-
-
 def _split(X: np.ndarray, blocks: tuple[int, ...]) -> list[np.ndarray]:
+    if min(blocks) < 1 or sum(blocks) != X.shape[1]:
+        raise InputError(f"Blocks of the widths {blocks} do not make up {X.shape[1]} columns.")
     return np.hsplit(X, np.cumsum(blocks)[:-1])
 
 

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, dataclass_transform
 import numpy as np
 
 from fieldmark.errors import InputError
+from fieldmark.shapes import Shapes, check_shapes
 
 _KINDS: dict[str, type] = {}
 # A folder to write in is for the person who runs a fit to choose, never for a file.
@@ -53,6 +54,8 @@ class Record:
     """A frozen dataclass that can be stored: `class Scaler(Record, kind="scaler")`."""
 
     kind: ClassVar[str]
+    # What a file must give its array fields; see `fieldmark.shapes`.
+    shapes: ClassVar[Shapes] = {}
 
     def __init_subclass__(cls, *, kind: str) -> None:
         cls.kind = kind
@@ -130,7 +133,12 @@ def _build(cls: Any, fields: dict[str, Any]) -> Any:
         check_limit(field.name, value)
         if field.type is np.ndarray and isinstance(value, tuple | dict):
             raise InputError(f"its `{field.name}` is not an array")
+        is_record = isinstance(field.type, type) and issubclass(field.type, Record)
+        if is_record and not isinstance(value, field.type | None):
+            raise InputError(f"its `{field.name}` is of the wrong kind")
     built = cls(**{name: None if name in UNSTORED else value for name, value in fields.items()})
-    if not isinstance(built, Record):
+    if isinstance(built, Record):
+        check_shapes(vars(built), built.shapes)
+    else:
         built.check_options()
     return built
