@@ -79,8 +79,8 @@ def pack(value: Any, arrays: dict[str, np.ndarray], path: str = "") -> Any:
         if value.dtype.kind == "U":
             return {"strings": value.tolist()}
         path = f"{path}#{len(arrays)}" if path in arrays else path
-        # safetensors scrambles arrays that are not in C order.
-        arrays[path] = np.asarray(value, order="C")
+        # safetensors scrambles arrays that are not in C order, and stores only little-endian bytes.
+        arrays[path] = np.asarray(value, value.dtype.newbyteorder("<"), order="C")
         return {"array": path}
     if isinstance(value, tuple | list):
         return list(pack_items(enumerate(value)).values())

@@ -156,3 +156,9 @@ def test_a_new_process_finds_every_backbone_and_head(saved):
     script = "import sys, fieldmark.model_file as m; print(*map(len, m.read_model(sys.argv[1]).values()))"
     output = subprocess.check_output([sys.executable, "-c", script, saved], text=True)
     assert output.split() == [str(len(HEADS)), str(len(BACKBONES))]
+
+
+def test_arrays_of_any_layout_come_back(tmp_path):
+    arrays = {"big-endian": np.arange(3, dtype=">f4"), "transposed": np.arange(6).reshape(2, 3).T}
+    model_file.write_model(tmp_path / "model", {}, arrays)
+    np.testing.assert_equal(model_file.read_model(tmp_path / "model"), arrays)
