@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms, TiffImagePlugin
 
 from fieldmark import InputError
 from fieldmark.encoders import open_photo, photos
@@ -38,6 +38,23 @@ def test_each_format_gives_the_picture(kind):
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
 def test_cmyk(kind):
     assert distance(saved(PLAIN.convert("CMYK"), kind), RGB) < 2
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+BGR = SRGB.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+def test_a_colour_profile_is_applied_once(kind):
+    data = saved(Image.fromarray(RGB[..., ::-1]), kind, icc_profile=BGR)
+    for source in (data, Image.open(io.BytesIO(data)), open_photo(data)):
+        assert distance(source, RGB) < 3
+
+
+def test_profiles_that_change_nothing():
+    for profile in (SRGB, SRGB[:200], b"not a profile"):
+        assert distance(saved(PLAIN, "PNG", icc_profile=profile), RGB) == 0
+    assert distance(saved(Image.fromarray(GREY), "PNG", icc_profile=BGR), GREY) == 0
 
 
 def test_heic_is_turned_once():
@@ -102,6 +119,54 @@ def test_grey_of_any_depth(values):
 
 def test_a_dark_sixteen_bit_photo_stays_dark():
     assert distance(saved(Image.fromarray((GREY // 8).astype(np.uint16) * 257), "PNG"), GREY // 8) == 0
+    assert distance(deep_png((RGB // 8).astype(np.uint16) * 257), RGB // 8) == 0
+
+
+def deep_png(values):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    header = struct.pack(">IIBBBBB", 64, 48, 16, {3: 2, 4: 6}[values.shape[2]], 0, 0, 0)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks
+
+
+def deep_tiff(values, order, compressed, planes=False):
+    strips = [
+        part.astype(f"{order}u2").tobytes() for part in (values.transpose(2, 0, 1) if planes else [values])
+    ]
+    strips = [zlib.compress(strip) if compressed else strip for strip in strips]
+    tags = TiffImagePlugin.ImageFileDirectory_v2(prefix=b"II" if order == "<" else b"MM")
+    sizes = tuple(map(len, strips))
+    tags.update({256: 64, 257: 48, 258: (16,) * 3, 259: 8 if compressed else 1, 262: 2, 277: 3, 278: 48})
+    tags.update({273: tuple(sum(sizes[:n]) for n in range(len(sizes))), 279: sizes, 284: 1 + planes})
+    return tags.prefix + struct.pack(f"{order}HI", 42, 8) + tags.tobytes(8) + b"".join(strips)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_grey_and_colour_from_a_camera_of_any_depth(bits):
+    values = np.rint(RGB * ((2**bits - 1) / 255)).astype(np.uint16)
+    assert distance(saved(Image.fromarray(values[..., 0]), "PNG"), GREY) == 0
+    tiffs = [deep_tiff(values, order, compressed) for order in "<>" for compressed in (False, True)]
+    opaque = np.dstack([values, np.full_like(GREY, 65535, np.uint16)])
+    for source in (values, deep_png(values), deep_png(opaque), *tiffs):
+        assert distance(source, RGB) == 0
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("white", "compressed", "error"), [(65535, 0, 0), (4095, 0, 0), (65535, 1, 0), (4095, 1, 9)]
+)
+def test_a_tiff_in_planes(order, white, compressed, error):
+    assert distance(deep_tiff(np.rint(RGB * (white / 255)), order, compressed, planes=True), RGB) <= error
+
+
+def test_one_level_more_at_most_halves_the_gain():
+    for brightest in (255, 1023, 4095, 16383):
+        frame = np.array([[brightest, brightest + 1]], np.uint16)
+        assert open_photo(frame[:, :1]).getpixel((0, 0))[0] == 255
+        assert open_photo(frame).getpixel((0, 0))[0] == 127
 
 
 def test_arrays():
@@ -190,8 +255,3 @@ def test_views_are_corners_and_mirrors():
     spans = [[*view[0, 0, :2], *view[-1, -1, :2]] for view in views[:5]]
     assert spans == [[0, 0, 99, 99], [0, 0, 79, 79], [20, 0, 99, 79], [0, 20, 79, 99], [20, 20, 99, 99]]
     assert (views[5:] == views[:5, :, ::-1]).all()
-
-
-def test_a_dark_frame_widened_to_16_bits_stays_dark():
-    grey = np.arange(16, dtype=np.uint8).reshape(4, 4)
-    assert open_photo(Image.fromarray(grey * np.uint16(257))).tobytes() == open_photo(grey).tobytes()

@@ -1,4 +1,4 @@
-"""Any photo, in any format, as the upright 8-bit RGB image that a person would see."""
+"""Any photo, in any format, as the upright 8-bit sRGB image that a person would see."""
 
 import functools
 import io
@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
+from fieldmark.encoders.colour import in_srgb
+from fieldmark.encoders.depth import decoded, eight_bits
 from fieldmark.errors import FieldmarkError, InputError, import_extra
 
 Photo: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -20,16 +22,7 @@ MAX_BYTES = 2**30
 
 # Pillow opens much else besides, some of it by starting other programs.
 _FORMATS = ("PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
-_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
 
 
 def open_photo(source: Photo, *, min_side: int | None = None) -> Image.Image:
@@ -42,7 +35,7 @@ def open_photo(source: Photo, *, min_side: int | None = None) -> Image.Image:
         source = read_photo(source)
     try:
         if isinstance(source, bytes):
-            return _plain(_opened(source, min_side))
+            return _plain(decoded(functools.partial(_opened, source, min_side)))
         return _plain(source if isinstance(source, Image.Image) else _from_array(source))
     except FieldmarkError as error:
         raise InputError(str(error)) from error
@@ -72,10 +65,10 @@ def read_photo(path: str | os.PathLike[str]) -> bytes:
         raise InputError(f"The file cannot be read: {getattr(error, 'strerror', error)}.") from error
 
 
-def _opened(data: bytes, min_side: int | None) -> Image.Image:
+def _opened(data: bytes, min_side: int | None) -> ImageFile.ImageFile:
     if not data:
         raise InputError("The file is empty.")
-    image: Image.Image
+    image: ImageFile.ImageFile
     if data.startswith(b"\xff\xd8\xff"):
         # `Image.open` has a process-wide limit that is below what 200-megapixel phones take.
         image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
@@ -107,17 +100,14 @@ def _check_size(width: int, height: int) -> None:
 def _plain(image: Image.Image) -> Image.Image:
     _check_size(*image.size)
     image.load()
-    turn = None
+    metadata = dict(image.info)
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(eight_bits(np.asarray(image)))
+    image = in_srgb(image, metadata.get("icc_profile"))
+    image.info = metadata
     with suppress(Exception):  # Broken metadata does not make the picture unreadable.
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if image.mode.startswith(("I", "F")):  # `convert` would clip these at 255.
-        image = Image.fromarray(_eight_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        cutout = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(cutout, mask=cutout)
-    image = image.convert("RGB") if turn is None else image.transpose(turn).convert("RGB")
-    image.info = {}  # Otherwise, opening the result again would turn it again.
+        ImageOps.exif_transpose(image, in_place=True)
+    image.info = {}  # Otherwise, opening the result again would turn and convert it again.
     return image
 
 
@@ -130,22 +120,4 @@ def _from_array(array: np.ndarray) -> Image.Image:
             f"but this one is {array.dtype} with shape {array.shape}."
         )
     _check_size(array.shape[1], array.shape[0])
-    return Image.fromarray(_eight_bits(array[..., 0] if array.shape[2:] == (1,) else array))
-
-
-def _eight_bits(values: np.ndarray) -> np.ndarray:
-    """White is the first of 1 (not for integers), 255, 4095 and 65535 that the values fit under."""
-    if values.dtype == np.uint8:
-        return values
-    low, high = float(values.min()), float(values.max())
-    integers = values.dtype.kind in "iu"
-    # Filters leave floats a little outside their range.
-    whites, slack = ((255, 4095, 65535), 0) if integers else ((1, 255, 4095, 65535), 0.25)
-    # A dark frame that was widened from 8 bits is not 12-bit data.
-    widened = integers and 255 < high <= 4095 and low < high and not (values % 257).any()
-    for white in (65535,) if widened else whites:
-        if -slack * high <= low and high <= (1 + slack) * white:
-            return np.rint(values.astype(np.float32) * (255 / white)).clip(0, 255).astype(np.uint8)
-    raise InputError(
-        f"The pixel values run from {low:g} to {high:g}. Scale them to 0-1, 0-255 or 0-65535 first."
-    )
+    return Image.fromarray(eight_bits(array[..., 0] if array.shape[2:] == (1,) else array))
