@@ -103,9 +103,8 @@ def folder(birds, scratch):
     baseline = timed(plain_loop(), paths[::8])[1] / len(paths[::8])
     show("plain float32 loop", baseline, baseline)
     predict = [*command, "predict", model, birds / "train", "--out", scratch / "answers.csv"]
-    seconds = timed(subprocess.run, predict, check=True, env=os.environ | {"FIELDMARK_CACHE": str(scratch)})[
-        1
-    ]
+    settings = os.environ | {"FIELDMARK_CACHE": str(scratch)}
+    _, seconds = timed(subprocess.run, predict, check=True, env=settings)
     show("fieldmark predict", seconds / len(paths), baseline)
 
 
@@ -152,10 +151,8 @@ def accuracy(birds, scratch):
 
 def cub(birds, scratch, photos):
     """As `accuracy`, on 1,500 of CUB's test photos, with a model fitted on the SigLIP 2 features file."""
-    features, found = (
-        birds.with_name("cub") / "siglip2.npz",
-        {path.name: path for path in photos.rglob("*.jpg")},
-    )
+    features = birds.with_name("cub") / "siglip2.npz"
+    found = {path.name: path for path in photos.rglob("*.jpg")}
     model, test = fm.fit(features, features.with_name("classes.csv")).method, read_data(features).part("test")
     quotas = zip(model.classes_, np.where(model.seen_, 4, 18), strict=True)
     test = test.take(np.concatenate([np.flatnonzero(test.y == name)[:quota] for name, quota in quotas]))

@@ -25,6 +25,11 @@ def warn(message: str) -> None:
     warnings.warn(message, FieldmarkWarning, stacklevel=3)
 
 
+def cause_of(error: Exception) -> str:
+    """Another library's message, cut down to fit in one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a module that only an optional extra installs."""
     try:

@@ -100,10 +100,19 @@ def test_a_classifier_without_a_pooler_gives_its_class_token(tmp_path):
 @pytest.mark.parametrize("family", ["Bit", "CLIP", "ConvNext", "DeiT", "Siglip", "ViT"])
 def test_preprocessing_equals_that_of_transformers(family):
     processor = getattr(transformers, f"{family}ImageProcessorPil")()
-    ours = Preprocessing.from_transformers(json.loads(processor.to_json_string()))
+    ours = Preprocessing.from_transformers(json.loads(processor.to_json_string()), "")
     for photo in PHOTOS[::3]:
         theirs = processor(photo, do_rescale=False, do_normalize=False).pixel_values[0].transpose(1, 2, 0)
         assert np.abs(ours.pixels(photo) - theirs.astype(float)).mean() < 0.01
+
+
+def test_an_early_model_names_no_processor():
+    settings = {"size": 224, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    expected = Preprocessing((224, 224), (224, 224), "bilinear", (0.5,) * 3, (0.5,) * 3)
+    assert Preprocessing.from_transformers(settings, "vit") == expected
+    for odd in ({"rescale_factor": 1 / 127.5}, {"do_center_crop": True, "crop_size": 256}):
+        with pytest.raises(InputError, match="not supported"):
+            Preprocessing.from_transformers(settings | odd, "vit")
 
 
 def test_a_long_thin_photo_is_not_enlarged_whole(models):
@@ -175,6 +184,22 @@ def test_a_size_that_the_network_does_not_take(siglip):
         features(siglip)
 
 
+def test_the_first_siglip_needs_no_sentencepiece(models, siglip):
+    edit_json(siglip / "tokenizer_config.json", tokenizer_class="SiglipTokenizer")
+    ours, expected = (Encoder(name).encode_texts(["zebra"]) for name in (siglip, models["siglip"]))
+    assert (ours == expected).all()
+
+
+def test_a_device_that_is_full(models, monkeypatch):
+    def fail(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(transformers.CLIPPreTrainedModel, "to", fail)
+    for work in (features, lambda name: Encoder(name).encode_texts(["zebra"])):
+        with pytest.raises(InputError, match=r"cannot run on .*out of memory"):
+            work(models["clip"])
+
+
 def test_missing_tokenizer(siglip):
     for path in siglip.glob("tokenizer*"):
         path.unlink()
@@ -217,6 +242,28 @@ def test_the_hub_is_asked_only_for_what_is_missing(siglip, monkeypatch, absent):
     else:
         features(Encoder("some/model").id)
         assert calls == [(None, True), (siglip.name, True)]
+
+
+def test_offline_any_download_of_the_same_network_serves(siglip, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    # A download by commit, as a model file asks for, leaves no note of what `main` is.
+    shutil.copytree(siglip, tmp_path / "hub/models--some--model/snapshots" / ("a" * 40))
+    found = Encoder("some/model").id
+    assert found.revision.startswith("a" * 40)
+    later = replace(found, revision=found.revision.replace("a" * 40, "b" * 40))
+    assert (features(later) == features(siglip)).all()
+    with pytest.raises(InputError, match="revision"):
+        features(replace(found, revision="b" * 40 + "+other"))
+
+
+def test_a_hub_model_stands_in_for_its_copy(siglip, monkeypatch):
+    def snapshot_download(name, revision, **options):
+        assert revision is None
+        return str(siglip)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
+    assert (features(replace(Encoder(siglip).id, name="some/model")) == features(siglip)).all()
 
 
 def test_a_copy_of_a_hub_model_stands_in_for_it(siglip, tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
 """A pretrained network that turns photos, text or both into vectors."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,9 +11,9 @@ import numpy as np
 
 from fieldmark.dataset import EncoderId
 from fieldmark.encoders.cache import Cache, cache_key
-from fieldmark.encoders.checkpoint import Checkpoint, cause_of
+from fieldmark.encoders.checkpoint import Checkpoint
 from fieldmark.encoders.preprocessing import Preprocessing
-from fieldmark.errors import DivergenceError, InputError
+from fieldmark.errors import DivergenceError, InputError, cause_of
 from fieldmark.progress import track
 
 if TYPE_CHECKING:
@@ -110,15 +111,8 @@ class Encoder:
 
     def encode_pixels(self, pixels: np.ndarray) -> np.ndarray:
         """(n, d) features of photos that went through `preprocessing.pixels`. Not cached."""
-        tower = self._photo_tower
-        try:
-            features = tower(pixels)
-        except (RuntimeError, ValueError) as error:  # Too little memory, or a size that it does not take.
-            raise InputError(
-                f"The encoder '{self.name}' cannot run on {self._device}: {cause_of(error)}. "
-                "Choose another encoder or device."
-            ) from error
-        return self._finite(features)
+        with self._running():
+            return self._finite(self._photo_tower(pixels))
 
     def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
         """(n, d) unit vectors of texts of any length."""
@@ -135,12 +129,26 @@ class Encoder:
         with track("Reading text", len(missing), unit="text") as advance:
             for start in range(0, len(missing), _TEXT_BATCH):
                 batch = missing[start : start + _TEXT_BATCH]
-                made = self._finite(self._text_tower(batch))
+                with self._running():
+                    made = self._finite(self._text_tower(batch))
                 fresh = {keys[text]: vector for text, vector in zip(batch, made, strict=True)}
                 self.cache.put(fresh)
                 vectors |= fresh
                 advance(len(batch))
         return np.stack([vectors[keys[text]] for text in texts])
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """A tower's first call also moves it to the device, which can fail in the same ways."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (RuntimeError, ValueError) as error:  # Too little memory, or a size that it does not take.
+            raise InputError(
+                f"The encoder '{self.name}' cannot run on {self._device}: {cause_of(error)}. "
+                "Choose another encoder or device."
+            ) from error
 
     def _finite(self, vectors: np.ndarray) -> np.ndarray:
         if not np.isfinite(vectors).all():

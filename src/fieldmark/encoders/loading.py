@@ -43,8 +43,10 @@ def load_model(
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    # The first SigLIP's own class needs sentencepiece. Its tokenizer.json does not.
+    plain = checkpoint.read("tokenizer_config.json").get("tokenizer_class") == "SiglipTokenizer"
     with checkpoint.loading(), _quiet():
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
+        tokenizer = (transformers.TokenizersBackend if plain else transformers.AutoTokenizer).from_pretrained(
             checkpoint.folder, trust_remote_code=False, local_files_only=True, padding_side="right"
         )
         # With its files missing, transformers makes a tokenizer that knows no words.
@@ -79,12 +81,12 @@ def _detours(config: dict[str, Any]) -> Iterator[str]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     logging = transformers.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    # `disable_progress_bar` would also change the hub client's settings.
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+        logging.set_tqdm_hook(hook)

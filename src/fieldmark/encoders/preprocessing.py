@@ -5,6 +5,7 @@ file, and a library upgrade cannot change them.
 """
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -16,13 +17,13 @@ from fieldmark.errors import InputError
 # The transformers processors that only resize, crop and normalise, each with what it assumes when its file
 # is silent: (a bare size is the shorter side, crop, filter).
 _PROCESSORS = {
-    "Bit": (True, True, 3),
-    "CLIP": (True, True, 3),
-    "ConvNext": (True, False, 3),
-    "DeiT": (False, True, 3),
-    "DINOv3ViT": (False, False, 2),
-    "Siglip": (False, False, 3),
-    "ViT": (False, False, 2),
+    "bit": (True, True, 3),
+    "clip": (True, True, 3),
+    "convnext": (True, False, 3),
+    "deit": (False, True, 3),
+    "dinov3vit": (False, False, 2),
+    "siglip": (False, False, 3),
+    "vit": (False, False, 2),
 }
 
 
@@ -44,6 +45,10 @@ class Preprocessing:
     mean: tuple[float, ...]
     std: tuple[float, ...]
 
+    def __post_init__(self) -> None:
+        if np.greater(self.crop, self.resize).any():
+            raise InputError("its preprocessing pads the photo, which is not supported")
+
     @classmethod
     def from_timm(cls, config: dict[str, Any]) -> Self:
         _, height, width = config["input_size"]
@@ -60,11 +65,13 @@ class Preprocessing:
         )
 
     @classmethod
-    def from_transformers(cls, config: dict[str, Any]) -> Self:
-        kind = config.get("image_processor_type") or config["feature_extractor_type"]
-        family = kind.split("ImageProcessor")[0].removesuffix("FeatureExtractor")
+    def from_transformers(cls, config: dict[str, Any], model_type: str) -> Self:
+        """Early models name no processor, and get that of their `model_type`."""
+        kind = config.get("image_processor_type") or config.get("feature_extractor_type") or model_type
+        family = kind.split("ImageProcessor")[0].removesuffix("FeatureExtractor").lower()
         steps = (config.get(step, True) for step in ("do_resize", "do_rescale", "do_normalize"))
-        if family not in _PROCESSORS or not all(steps):
+        to_unit_range = math.isclose(config.get("rescale_factor", 1 / 255), 1 / 255, rel_tol=1e-3)
+        if family not in _PROCESSORS or not all(steps) or not to_unit_range:
             raise InputError(f"its preprocessing, {kind}, is not supported")
         by_shorter_side, cropped, resample = _PROCESSORS[family]
         size = config["size"]
@@ -74,7 +81,7 @@ class Preprocessing:
             size["shortest_edge"] if isinstance(size, dict) and size.get("shortest_edge") else _sides(size)
         )
         crop = _sides(config["crop_size"] if config.get("do_center_crop", cropped) else resize)
-        if family == "ConvNext":
+        if family == "convnext":
             resize = int(crop[0] / config.get("crop_pct", 0.875)) if crop[0] < 384 else crop
         return cls(
             resize,

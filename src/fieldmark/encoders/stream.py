@@ -100,9 +100,8 @@ def _stream(
 ) -> Iterator[Encoded]:
     if not encoders:
         raise InputError("Photos need an encoder. Name one, or give features instead.")
-    for (
-        encoder
-    ) in encoders:  # Here, a bad encoder stops the run; in a reader, it would look like a bad photo.
+    # Here, a bad encoder stops the run; in a reader, it would look like a bad photo.
+    for encoder in encoders:
         _ = encoder.preprocessing, encoder.fingerprint
     batch_size = min(encoder.batch_size for encoder in encoders)
     readers = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_READERS), "fieldmark-reader")
