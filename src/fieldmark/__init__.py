@@ -15,6 +15,7 @@ _PUBLIC = {
     "answers": ["Prediction"],
     "batch.engines": ["Engine"],
     "batch.jobs": ["embed_to", "predict_to"],
+    "batch.totals": ["job_info"],
     "checks": ["check"],
     "classes": ["ClassSet"],
     "comparison": ["benchmark"],

@@ -1,7 +1,6 @@
 """Count the inputs that could not be read, and stop a run in which most cannot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from fieldmark.errors import InputError, warn
 
@@ -9,18 +8,6 @@ MAX_ERROR_RATE = 0.5
 _STRETCH = 1000
 # A handful of bad files is never a sign of a lost disk.
 _FEWEST_TO_STOP = 20
-
-
-@dataclass(frozen=True)
-class Totals:
-    """`rows` is `done` plus `errors`."""
-
-    rows: int
-    done: int
-    errors: int
-
-    def __str__(self) -> str:
-        return f"{self.rows} rows, of which {self.errors} are errors"
 
 
 class Failures:

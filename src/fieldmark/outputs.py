@@ -28,11 +28,13 @@ def write_answers(batches: Iterable[Answers], path: str | Path, top: int) -> Non
     predictions = (prediction for batch in batches for prediction in batch)
     with replacing(path) as scratch:
         if suffix == ".parquet":
-            return _write_parquet(batches, scratch)
+            _write_parquet(batches, scratch)
+            return
         with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            return (
-                write_csv(predictions, file, top) if suffix == ".csv" else write_json_lines(predictions, file)
-            )
+            if suffix == ".csv":
+                write_csv(predictions, file, top)
+            else:
+                write_json_lines(predictions, file)
 
 
 def write_json_lines(predictions: Iterable[Prediction], file: TextIO) -> None:

@@ -1,17 +1,22 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from tiny_encoders import colour_photo
 
 import fieldmark as fm
-from fieldmark.batch.ray_data import on_loopback
+from fieldmark.batch import ray_data
+from fieldmark.batch.shards import Shard
 from fieldmark.failures import Failures
 from fieldmark.readers import streams
 
@@ -53,13 +58,87 @@ def manifest_of(photos, folder, copies=12):
 def test_parts_hold_every_input_once(cli, photos, tmp_path):
     manifest = manifest_of(photos, tmp_path)
     result = cli("predict", photos.saved, manifest, "--out", tmp_path / "parts", "--json")
-    assert json.loads(result.out) == {"rows": 649, "done": 648, "errors": 1}
     assert sorted(path.name for path in (tmp_path / "parts").glob("[!.]*"))[:2] == [
         "_job.json",
         "part-000000.parquet",
     ]
     found, expected = rows_in(tmp_path / "parts"), photos.model.predict(manifest)
     assert [(row["id"], row["label"]) for row in found] == [(answer.id, answer.label) for answer in expected]
+    assert {row["model"] for row in found} == {fm.model_info(photos.saved)["checksum"]}
+    assert json.loads(result.out).items() >= {"rows": 649, "done": 648, "errors": 1}.items()
+
+
+def test_totals_count_review_and_unseen_among_the_answers(cli, files, tmp_path):
+    X = files.world.X_test
+    rows = fm.Dataset(X=X, errors=np.array(["lost"] * 7 + [None] * (len(X) - 7), object))
+    answers = files.model.predict(rows, review_below=0.9)[7:]
+    review, unseen = sum(each.review for each in answers), sum(not each.seen for each in answers)
+    assert 0 < review != unseen > 0
+    expected = {"rows": 600, "done": 593, "errors": 7, "review": review, "unseen": unseen}
+    for out in ("answers.csv", "parts"):
+        assert vars(fm.predict_to(files.model, rows, tmp_path / out, review_below=0.9)) == expected
+    assert json.loads(cli("info", tmp_path / "parts", "--json").out).items() >= expected.items()
+    assert "holds no job" in cli("info", tmp_path).err
+
+
+def test_shards_that_run_at_once_make_the_unbroken_result(files, many, tmp_path):
+    features, expected = many
+    processes = [
+        start("predict", files.saved, features, "--out", tmp_path, "--json", "--shard", shard)
+        for shard in ("0/3", "2/3")
+    ]
+    assert [json.loads(process.communicate()[0])["rows"] for process in processes] == [12800, 12800]
+    assert {int(path.stem[-6:]) % 3 for path in tmp_path.glob("part-*")} == {0, 2}
+    assert (fm.job_info(tmp_path)["rows"], fm.job_info(tmp_path)["pending"]) == (25600, 12800)
+    for shard in ("0/2", "1/2"):  # Another split can finish the job.
+        fm.predict_to(files.model, features, tmp_path, shard=shard)
+    assert fm.job_info(tmp_path)["pending"] == 0
+    assert [row["label"] for row in rows_in(tmp_path)] == [row["label"] for row in expected]
+    assert not list(tmp_path.glob(".part*"))
+
+
+def test_a_shard_keeps_out_only_runs_that_overlap_it(files, tmp_path):
+    with Shard(0, 2).claim(tmp_path, lambda: None):
+        (in_use := tmp_path / ".part-000000.inputs").touch()
+        for shard in ("0/2", "1/3", None):
+            with pytest.raises(fm.InputError, match="Another run"):
+                fm.predict_to(files.model, files.world.X, tmp_path, shard=shard)
+        assert fm.predict_to(files.model, files.world.X, tmp_path, shard="1/2").rows == 480 - 256
+        assert in_use.exists()
+    assert fm.predict_to(files.model, files.world.X, tmp_path, shard="5/9").rows == 0
+
+
+@pytest.mark.parametrize(
+    ("shard", "out", "cause"),
+    [("2/2", "parts", "Count from 0"), ("2", "parts", "0/8"), ("0/2", "a.csv", "folder")],
+)
+def test_senseless_shards(cli, files, tmp_path, shard, out, cause):
+    run = cli("predict", files.saved, files.features, "--out", tmp_path / out, "--shard", shard)
+    assert run.code == 2 and cause in run.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_resumed_job_answers_again_for_photos_that_changed_or_came(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manifest = manifest_of(photos, tmp_path, copies=10)
+    manifest.write_text(manifest.read_text().replace("id,path", "id,path\nedited,edited.bmp"))
+    colour_photo((30, 30, 30)).save("edited.bmp")
+
+    def redone():
+        before = {path: path.stat().st_mtime_ns for path in Path("parts").glob("part-*")}
+        fm.predict_to(photos.model, "manifest.csv", "parts")
+        return sorted(int(path.stem[-6:]) for path, then in before.items() if path.stat().st_mtime_ns != then)
+
+    assert redone() == redone() == []
+    assert rows_in("parts")[0]["label"] == "Colour 0"
+    colour_photo((230, 230, 230)).save("edited.bmp")  # Of the same size.
+    os.utime("edited.bmp", (10**9, 10**9))
+    assert redone() == [0]
+    shutil.copy("edited.bmp", "disk/gone.png")
+    assert redone() == [2]
+    shutil.rmtree("disk")
+    assert redone() == []
+    assert rows_in("parts")[0]["label"] == rows_in("parts")[-1]["label"] == "Colour 26"
 
 
 def test_a_killed_job_resumes_to_the_unbroken_result(files, many, tmp_path):
@@ -126,11 +205,11 @@ def test_a_job_does_not_resume_as_another(files, tmp_path):
     X, folder = files.world.X, tmp_path / "parts"
     fm.predict_to(files.model, X, folder)
     for model, inputs, request, changed in (
-        (fm.fit(files.features, files.table, method="eszsl"), X, {}, "model"),
-        (files.model, X[::-1], {}, "inputs"),
-        (files.model, X, {"top": 1}, "options"),
+        (fm.fit(files.features, files.table, method="eszsl"), X, {}, "another model"),
+        (files.model, X[::-1], {}, "other inputs"),
+        (files.model, X, {"top": 1}, "other options"),
     ):
-        with pytest.raises(fm.InputError, match=f"other {changed}"):
+        with pytest.raises(fm.InputError, match=f"made with {changed},"):
             fm.predict_to(model, inputs, folder, **request)
     with pytest.raises(fm.InputError, match="other files"):
         fm.predict_to(files.model, X, tmp_path)
@@ -180,7 +259,7 @@ def test_large_files_are_read_in_pieces_with_the_same_result(files, photos, tmp_
 
 def test_a_two_node_ray_cluster_gives_the_same_answers_although_a_worker_is_killed(files, many, tmp_path):
     features, expected = many
-    with on_loopback():
+    with ray_data.on_loopback():
         import psutil
         from ray.cluster_utils import Cluster
 
@@ -230,6 +309,30 @@ def test_a_benchmark_spreads_over_a_ray_of_its_own(files):
         fm.benchmark(files.features, files.table, seeds=2, engine=engine).runs for engine in ("local", "ray")
     )
     assert [run["zsl"] for run in spread] == [run["zsl"] for run in local]
+
+
+def test_a_part_that_kills_every_worker_ends_the_job(files, tmp_path, monkeypatch):
+    def retrying(engine, make_worker, numbers):
+        for _ in range(100):
+            with suppress(SystemExit):
+                yield numbers[0], make_worker()(numbers[0])
+
+    with monkeypatch.context() as patch, pytest.raises(fm.InputError, match=r"6 workers died.*part-000000"):
+        patch.setattr(fm.Engine, "run", retrying)
+        patch.setattr(fm.Recognizer, "batches", lambda *_: sys.exit())
+        fm.predict_to(files.model, files.world.X, tmp_path)
+    assert fm.predict_to(files.model, files.world.X, tmp_path).done == 480
+
+
+@pytest.mark.parametrize("address", [None, "local", "auto"])
+def test_every_way_to_ask_for_a_private_ray_keeps_it_on_loopback(monkeypatch, address):
+    def init(address, **options):
+        raise ValueError(f"{address}, open to others: {os.environ.get('RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER')}")
+
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setattr("ray.init", init)
+    with pytest.raises(fm.InputError, match="local, open to others: 0"):
+        list(fm.Engine("ray", address).run(lambda: abs, [1]))
 
 
 def test_one_blank_id_costs_no_other_row_its_own(tmp_path):

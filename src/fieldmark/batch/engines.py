@@ -30,8 +30,8 @@ class Engine:
     def __post_init__(self) -> None:
         if self.name not in ("local", "ray"):
             raise InputError(f"There is no engine '{self.name}'. Choose local or ray.")
-        if self.name == "local" and (self.address or self.workers or self.gpus):
-            raise InputError("Workers, GPUs per worker and a Ray address need --engine ray.")
+        if self.name == "local" and (self.address or self.workers or self.gpus or self.cpus != 1):
+            raise InputError("Workers, their cores and GPUs, and a Ray address need --engine ray.")
 
     @classmethod
     def of(cls, engine: "Engine | str") -> "Engine":

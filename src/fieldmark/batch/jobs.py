@@ -11,10 +11,12 @@ import numpy as np
 
 from fieldmark.atomic import check_writable
 from fieldmark.batch.engines import Engine
+from fieldmark.batch.shards import Shard
+from fieldmark.batch.totals import Totals
 from fieldmark.dataset import Dataset, EncoderId
 from fieldmark.encoders import Encoder
 from fieldmark.errors import InputError
-from fieldmark.failures import MAX_ERROR_RATE, Failures, Totals
+from fieldmark.failures import MAX_ERROR_RATE, Failures
 from fieldmark.inputs import open_stream, photo_batches
 from fieldmark.loading import EncoderNames, load_encoders
 from fieldmark.outputs import arrow_table, check_output, write_answers
@@ -25,14 +27,16 @@ from fieldmark.readers.streams import Stream
 from fieldmark.recognizer import Recognizer
 
 
-def wants_parts(out: StrPath, engine: Engine) -> bool:
+def wants_parts(out: StrPath | None, engine: Engine, shard: str | None) -> bool:
     """Whether `out` is a folder of parts rather than one file."""
-    path = Path(out)
-    names_a_folder = not path.suffix or (engine.name == "ray" and path.suffix.lower() == ".parquet")
-    if path.is_dir() or (names_a_folder and not path.exists()):
-        return True
-    if engine.name == "ray":
-        raise InputError(f"Ray's workers write Parquet parts. Give a folder in place of {out}.")
+    spread = engine.name == "ray" or shard is not None
+    if out is not None:
+        path = Path(out)
+        names_a_folder = not path.suffix or (spread and path.suffix.lower() == ".parquet")
+        if path.is_dir() or (names_a_folder and not path.is_file()):
+            return True
+    if spread:
+        raise InputError("Shards and Ray's workers write Parquet parts. Give a folder as --out.")
     return False
 
 
@@ -42,24 +46,27 @@ def predict_to(
     out: StrPath,
     *,
     engine: Engine | str = "local",
+    shard: str | None = None,
     max_error_rate: float = MAX_ERROR_RATE,
     encoding: str = "utf-8",
     **request: Any,
 ) -> Totals:
     """Write `model.predict(inputs, **request)` to a .csv, .jsonl or .parquet file, or to a folder of parts.
 
-    A job that writes to a folder resumes when it is run again.
+    A job that writes to a folder resumes when it is run again. With a `shard` such as "2/8", it makes and
+    counts only that share of the parts.
     """
     engine, out = Engine.of(engine), Path(out)
     named = [*_paths_in(inputs), *_paths_in(request.get("only"))]
     if request.get("only") is not None:
         request["only"] = read_names(request["only"], known=model.classes.names, encoding=encoding)
     answerer = model.answerer(**request)
-    if not wants_parts(out, engine):
+    if not wants_parts(out, engine, shard):
         check_writable(check_output(out), *named)
-        failures = Failures(max_error_rate)
-        write_answers(model.answer(inputs, answerer, encoding=encoding, failures=failures), out, answerer.top)
-        return Totals(failures.rows, failures.rows - failures.failed, failures.failed)
+        batches = model.answer(inputs, answerer, encoding=encoding, failures=Failures(max_error_rate))
+        totals = Totals()
+        write_answers(map(totals.count, batches), out, answerer.top)
+        return totals
 
     from fieldmark.batch.parts import write_parts
 
@@ -71,9 +78,10 @@ def predict_to(
                 model.photo_encoders()
             yield piece if piece.X is None else replace(piece, X=model.features_of(piece))
 
+    checksum = model.checksum()
     identity = {
         "kind": "answers",
-        "model": model.checksum(),
+        "model": checksum,
         "options": answerer.request,
         "precision": model.precision,
     }
@@ -81,9 +89,10 @@ def predict_to(
         out,
         Stream(pieces, stream.total),
         identity,
-        lambda cache: partial(_answering, replace(model, cache=cache and model.cache), request),
-        engine,
-        max_error_rate,
+        lambda cache: partial(_answering, replace(model, cache=cache and model.cache), checksum, request),
+        engine=engine,
+        shard=Shard.of(shard),
+        max_error_rate=max_error_rate,
     )
 
 
@@ -93,6 +102,7 @@ def embed_to(
     *,
     encoder: EncoderNames = None,
     engine: Engine | str = "local",
+    shard: str | None = None,
     max_error_rate: float = MAX_ERROR_RATE,
     encoding: str = "utf-8",
     device: str = "auto",
@@ -111,8 +121,9 @@ def embed_to(
         stream,
         identity,
         lambda cache: partial(_embedding, known, device=device, precision=precision, cache=cache),
-        Engine.of(engine),
-        max_error_rate,
+        engine=Engine.of(engine),
+        shard=Shard.of(shard),
+        max_error_rate=max_error_rate,
     )
 
 
@@ -121,11 +132,16 @@ def _paths_in(given: Any) -> list[Any]:
     return [item for item in items if isinstance(item, str | Path)]
 
 
-def _answering(model: Recognizer, request: dict[str, Any]) -> Callable[[Dataset], Any]:
+def _answering(model: Recognizer, checksum: str, request: dict[str, Any]) -> Callable[[Dataset], Any]:
     import pyarrow as pa
 
     answerer = model.answerer(**request)
-    return lambda rows: pa.concat_tables(arrow_table(answerer(batch)) for batch in model.batches(rows))
+
+    def convert(rows: Dataset) -> Any:
+        table = pa.concat_tables(arrow_table(answerer(batch)) for batch in model.batches(rows))
+        return table.append_column("model", pa.repeat(checksum, len(table)).dictionary_encode())
+
+    return convert
 
 
 def _embedding(known: list[EncoderId], **options: Any) -> Callable[[Dataset], Any]:

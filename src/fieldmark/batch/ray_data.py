@@ -33,6 +33,10 @@ def on_loopback() -> Iterator[Any]:
 
 @contextmanager
 def _connected(address: str | None) -> Iterator[Any]:
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
+    if address == "local":  # Ray's word for starting one of its own.
+        address = None
     with ExitStack() as stack:
         # Ray's core reports, as an error, the harmless way in which Ray Data hands arguments to its actors.
         stack.enter_context(patch.dict(os.environ, {"RAY_BACKEND_LOG_LEVEL": "fatal", **os.environ}))
@@ -50,7 +54,9 @@ def _connected(address: str | None) -> Iterator[Any]:
 
 
 class _Actor:
-    def __init__(self, make_worker: "WorkerMaker") -> None:
+    def __init__(self, make_worker: "WorkerMaker", hide_gpus: bool) -> None:
+        if hide_gpus:  # Ray shows every GPU to a worker that it has given none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self.make_worker = make_worker
         self.work: Callable[[int], Any] | None = None
 
@@ -76,7 +82,7 @@ def run_on_ray(
         items.context.enable_progress_bars = False
         outcomes = items.map_batches(
             _Actor,
-            fn_constructor_args=[make_worker],
+            fn_constructor_args=[make_worker, engine.gpus == 0],
             batch_size=1,
             num_cpus=engine.cpus,
             num_gpus=gpus,

@@ -11,7 +11,9 @@ from typer import Argument, Option, echo
 
 import fieldmark as fm
 from fieldmark.atomic import check_writable
+from fieldmark.batch.engines import Engine
 from fieldmark.cli import options as o
+from fieldmark.cli.engine_options import with_engine
 
 if TYPE_CHECKING:
     from fieldmark.answers import Answers, Prediction
@@ -69,6 +71,7 @@ def accuracy_lines(result: "Evaluation") -> list[str]:
     ]
 
 
+@with_engine
 def predict(
     model: o.Model,
     inputs: Annotated[list[Path], Argument(help="Photos, folders, a manifest or a features file.")],
@@ -89,25 +92,24 @@ def predict(
     ] = None,
     report: o.Report = None,
     max_error_rate: o.MaxErrorRate = 0.5,
-    engine: o.EngineName = "local",
-    ray_address: o.RayAddress = None,
-    workers: o.Workers = None,
-    cpus_per_worker: o.CpusPerWorker = 1,
-    gpus_per_worker: o.GpusPerWorker = None,
+    shard: o.Shard = None,
     encoding: o.Encoding = "utf-8",
     encoder: o.MovedEncoders = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
+    *,
+    engine: Engine,
 ) -> None:
     """Name the class of each photo, with a confidence."""
     from fieldmark.batch.jobs import wants_parts
     from fieldmark.failures import Failures
     from fieldmark.outputs import check_output, write_answers, write_json_lines
 
-    runner = fm.Engine(engine, ray_address, workers, cpus_per_worker, gpus_per_worker)
-    in_parts = out is not None and wants_parts(out, runner)
-    if (in_parts and report) or (engine == "ray" and not in_parts):
-        raise fm.InputError("--engine ray needs --out FOLDER, and a job that writes parts makes no report.")
+    in_parts = wants_parts(out, engine, shard)
+    if in_parts and report:
+        raise fm.InputError(
+            "A job that writes parts makes no report. Give --out a file, or leave out --report."
+        )
     if out and not in_parts:
         check_writable(check_output(out), model, *inputs, *only or ())
     if report:
@@ -117,7 +119,7 @@ def predict(
     request |= {"review_below": review_below, "coverage": coverage, "encoding": encoding}
     if in_parts:
         totals = fm.predict_to(
-            recognizer, inputs, out, engine=runner, max_error_rate=max_error_rate, **request
+            recognizer, inputs, out, engine=engine, shard=shard, max_error_rate=max_error_rate, **request
         )
         return echo(json.dumps(vars(totals)) if as_json else f"Wrote {out}: {totals}.")
 

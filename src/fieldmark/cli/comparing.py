@@ -6,9 +6,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option, echo
 
 import fieldmark as fm
+from fieldmark.batch.engines import Engine
 from fieldmark.cli import options as o
+from fieldmark.cli.engine_options import with_engine
 
 
+@with_engine
 def benchmark(
     data: Annotated[list[Path], Argument(help="Data sets, each with a train/test split.")],
     methods: Annotated[
@@ -34,14 +37,11 @@ def benchmark(
     name_column: o.NameColumn = None,
     traits: o.Traits = None,
     ignore: o.Ignore = None,
-    engine: o.EngineName = "local",
-    ray_address: o.RayAddress = None,
-    workers: o.Workers = None,
-    cpus_per_worker: o.CpusPerWorker = 1,
-    gpus_per_worker: o.GpusPerWorker = None,
     encoding: o.Encoding = "utf-8",
     device: o.Device = "auto",
     precision: o.Precision = "auto",
+    *,
+    engine: Engine,
 ) -> None:
     """Compare methods fairly: tuned on held-out classes, scored on test rows once."""
     board = fm.benchmark(
@@ -51,7 +51,7 @@ def benchmark(
         seeds=range(seed, seed + seeds),
         out=out,
         save_scores=save_scores,
-        engine=fm.Engine(engine, ray_address, workers, cpus_per_worker, gpus_per_worker),
+        engine=engine,
         use=o.comma_separated(use),
         encoder=encoder,
         text_encoder=text_encoder,

@@ -7,12 +7,15 @@ from typer import Argument, Option, echo
 
 import fieldmark as fm
 from fieldmark.atomic import check_writable
+from fieldmark.batch.engines import Engine
 from fieldmark.cli import options as o
+from fieldmark.cli.engine_options import with_engine
 from fieldmark.cli.showing import trust_lines
 
 OutModel = Annotated[Path, Option(metavar="MODEL", help="The model file to write.")]
 
 
+@with_engine
 def embed(
     photos: Annotated[Path, Argument(help="A folder of photos, or a manifest.")],
     out: Annotated[
@@ -21,28 +24,25 @@ def embed(
     encoder: o.Encoders = None,
     views: o.Views = 1,
     max_error_rate: o.MaxErrorRate = 0.5,
-    engine: o.EngineName = "local",
-    ray_address: o.RayAddress = None,
-    workers: o.Workers = None,
-    cpus_per_worker: o.CpusPerWorker = 1,
-    gpus_per_worker: o.GpusPerWorker = None,
+    shard: o.Shard = None,
     encoding: o.Encoding = "utf-8",
     device: o.Device = "auto",
     precision: o.Precision = "auto",
+    *,
+    engine: Engine,
 ) -> None:
     """Turn photos into a features file."""
     from fieldmark.batch.jobs import wants_parts
 
-    runner = fm.Engine(engine, ray_address, workers, cpus_per_worker, gpus_per_worker)
     shared = {"encoder": encoder, "encoding": encoding, "device": device, "precision": precision}
-    if not wants_parts(out, runner):
+    if not wants_parts(out, engine, shard):
         check_writable(out, photos)
         data = fm.embed(photos, out, views=views, max_error_rate=max_error_rate, **shared)
         echo(f"Wrote {len(data)} rows of features to {out}.")
     elif views > 1:
         raise fm.InputError("Views are for training, which reads a .npz file. Write to one.")
     else:
-        totals = fm.embed_to(photos, out, engine=runner, max_error_rate=max_error_rate, **shared)
+        totals = fm.embed_to(photos, out, engine=engine, shard=shard, max_error_rate=max_error_rate, **shared)
         echo(f"Wrote {out}: {totals}.")
 
 

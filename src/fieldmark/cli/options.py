@@ -51,14 +51,8 @@ Views = Annotated[
 MaxErrorRate = Annotated[
     float, Option(min=0, max=1, help="Stop if more than this share of photos is unreadable.")
 ]
-EngineName = Annotated[str, Option("--engine", metavar="NAME", help="local, or ray to spread the work.")]
-RayAddress = Annotated[
-    str | None, Option(metavar="HOST:PORT", help="A Ray cluster to join, in place of a local one.")
-]
-Workers = Annotated[int | None, Option(min=1, help="How many Ray workers. [default: as many as fit]")]
-CpusPerWorker = Annotated[int, Option(min=1, help="Cores for each Ray worker.")]
-GpusPerWorker = Annotated[
-    float | None, Option(min=0, help="GPUs for each Ray worker. [default: 1 if there are any]")
+Shard = Annotated[
+    str | None, Option(metavar="I/N", help="Make just this share of the parts: one of 0/8 to 7/8, say.")
 ]
 
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of everything random.")]

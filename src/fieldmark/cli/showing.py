@@ -2,9 +2,10 @@
 
 import json
 import textwrap
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import echo
+from typer import Argument, echo
 
 import fieldmark as fm
 from fieldmark.cli import options as o
@@ -21,14 +22,22 @@ def methods(as_json: o.Json = False) -> None:
     return None
 
 
-def info(model: o.Model, as_json: o.Json = False) -> None:
-    """Show what a model knows, and how far to trust it."""
+def info(
+    model: Annotated[Path, Argument(help="A model file, or a job's folder of parts.")],
+    as_json: o.Json = False,
+) -> None:
+    """Show what a model knows and how far to trust it, or how far a job has got."""
+    if model.is_dir():
+        job = fm.job_info(model)
+        lines = (_hanging(name.capitalize(), str(fact)) for name, fact in job.items())
+        return echo(json.dumps(job) if as_json else "\n".join(lines))
+
     from fieldmark.model_file import refusing
 
     summary = fm.model_info(model)
     with refusing(model):
         text = json.dumps(summary) if as_json else _described(summary)
-    echo(text)
+    return echo(text)
 
 
 def _described(summary: dict[str, Any]) -> str:
