@@ -82,7 +82,7 @@ def test_a_hundred_thousand_inputs_stay_under_ten_megabytes(model, tmp_path, mon
 
 def test_the_command_in_a_browser(cli, browser, paints, tmp_path):
     photos = shutil.copytree(paints.photos, tmp_path / "photos")
-    (photos / "<b>broken.jpg").write_text("not a photo")
+    (photos / "&lt;broken.jpg").write_text("not a photo")
     before = {path: path.read_bytes() for path in photos.iterdir()}
     median = np.median([each.confidence for each in paints.model.predict(paints.photos)])
     options = "--precision=float32", f"--review-below={median}", f"--report={tmp_path / 'sheet.html'}"
@@ -94,7 +94,7 @@ def test_the_command_in_a_browser(cli, browser, paints, tmp_path):
         assert page.locator(".tile img").count() == 126
         assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
         assert "blue: yes" in page.locator(".group", has=page.locator(".name", has_text=SCRIPT)).inner_text()
-        assert "<b>broken.jpg" in page.inner_text("#failures")
+        assert "&lt;broken.jpg" in page.inner_text("#failures")
         page.get_by_label("Only those to review").check()
         assert 0 < page.locator(".tile:visible").count() == page.locator(".tile.review").count() < 126
         page.get_by_label("Only those to review").uncheck()

@@ -1,8 +1,10 @@
 """Every request here goes to the app in this process, whatever address its headers name."""
 
 import asyncio
+import logging
 import socket
 import sys
+from contextlib import closing
 
 import httpx
 import pytest
@@ -79,6 +81,21 @@ def test_senseless_settings(model, access):
 def test_a_busy_port(model):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(fm.InputError, match="another --port"):
         fm.run_server(model, port=busy.getsockname()[1])
+
+
+def test_serving_leaves_the_callers_log_file_open(model, monkeypatch, tmp_path):
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
+    with closing(logging.FileHandler(tmp_path / "log", "w")) as handler:
+        fm.run_server(model, port=0)
+        handler.emit(logging.makeLogRecord({"msg": "afterwards"}))
+    assert (tmp_path / "log").read_text() == "afterwards\n"
+
+
+def test_connections_send_without_delay():
+    with running._bound("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        connection, _ = listener.accept()
+        with connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_the_missing_extra_is_named(model, monkeypatch):

@@ -13,7 +13,8 @@ import pytest
 from browsing import PHONE, chromium, fits, visit
 from paints import IMAGE, SCRIPT
 from playwright.sync_api import expect
-from tiny_encoders import colour_photo
+
+import fieldmark as fm
 
 expect.set_options(timeout=30_000)
 DROP = """async (encoded) => {
@@ -24,16 +25,16 @@ DROP = """async (encoded) => {
 
 
 @pytest.fixture(scope="module")
-def url(paints):
-    command = [
-        sys.executable,
-        "-m",
-        "fieldmark",
-        "serve",
-        paints.model_file,
-        "--port=0",
-        "--precision=float32",
-    ]
+def served(paints, tmp_path_factory):
+    """The file of a model that lacks paint 03."""
+    table, file = paints.table.query("`class` != 'paint 03'"), tmp_path_factory.mktemp("served") / "model"
+    fm.fit(paints.manifest, table, encoder=paints.encoder, use=["traits"], precision="float32").save(file)
+    return file
+
+
+@pytest.fixture(scope="module")
+def url(served):
+    command = [sys.executable, "-m", "fieldmark", "serve", served, "--port=0", "--precision=float32"]
     environment = os.environ | {"FIELDMARK_TOKEN": "sesame"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         try:
@@ -42,7 +43,7 @@ def url(paints):
         finally:
             server.terminate()
         assert server.stderr.read() == ""
-        assert server.wait() == -signal.SIGTERM
+        assert server.wait() == (1 if os.name == "nt" else -signal.SIGTERM)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def unlock(page, token="sesame"):
     page.get_by_role("button", name="Unlock").click()
 
 
-def test_eight_clients_each_get_their_own_answers(url, paints):
+def test_eight_clients_each_get_their_own_answers(url, served, paints):
     paths = sorted(paints.photos.iterdir())
     client = httpx.Client(headers={"Authorization": "Bearer sesame"}, trust_env=False, timeout=60)
 
@@ -65,7 +66,7 @@ def test_eight_clients_each_get_their_own_answers(url, paints):
 
     with client, ThreadPoolExecutor(8) as clients:
         answers = list(clients.map(ask, paths))
-    expected = paints.model.predict(paths)
+    expected = fm.load(served, precision="float32").predict(paths)
     assert [answer["id"] for answer in answers] == [path.name for path in paths]
     assert [answer["label"] for answer in answers] == [each.label for each in expected]
     assert [answer["confidence"] for answer in answers] == pytest.approx(
@@ -90,22 +91,33 @@ def test_dropping_photos(browser, url, paints):
         assert fits(page)
 
 
-def test_trying_a_class_changes_this_page_only(browser, url, tmp_path):
-    colour_photo((128, 84, 200)).save(tmp_path / "between.png")
+def test_trying_a_class_changes_this_page_only(browser, url, paints):
     with visit(browser, url) as page, visit(browser, url) as other:
         unlock(page)
-        page.get_by_label("Start from").select_option(SCRIPT)
+        page.get_by_label("Start from").select_option("paint 01")
         expect(page.get_by_label("green (nm)")).to_have_value("40")
-        expect(page.get_by_label("middling")).to_be_checked()
-        page.set_input_files("#files", tmp_path / "between.png")
-        page.get_by_label("green (nm)").fill("84")
+        expect(page.get_by_label("dark")).to_be_checked()
+        page.set_input_files("#files", paints.photo_of("paint 03"))
+        page.get_by_label("green (nm)").fill("128")  # All that sets paint 03 apart.
         page.get_by_label("Name", exact=True).fill("<b>mine</b>")
         page.get_by_role("button", name="Try it").click()
-        expect(page.locator(".guesses")).to_contain_text("<b>mine</b> new")
+        expect(page.locator(".result h2")).to_contain_text("<b>mine</b> your class")
 
         unlock(other)
-        other.set_input_files("#files", tmp_path / "between.png")
+        other.set_input_files("#files", paints.photo_of("paint 03"))
         expect(other.locator(".guesses li")).to_have_count(4)
         assert "mine" not in other.inner_text("main")
         page.get_by_role("button", name="Remove it").click()
         expect(page.locator(".result")).not_to_contain_text("mine")
+
+
+def test_an_answer_is_shown_without_reasons_that_came_too_late(browser, url, paints):
+    def without_reasons(route):
+        route.fulfill(json=[paints.model.predict(paints.photo_of("paint 00"))[0].as_dict() | {"why": None}])
+
+    with visit(browser, url) as page:
+        unlock(page)
+        page.route("**/explain?*", without_reasons)
+        page.set_input_files("#files", paints.photo_of("paint 00"))
+        expect(page.locator(".result h2")).to_contain_text("paint 00")
+        expect(page.locator(".result .why")).to_contain_text("took too long")

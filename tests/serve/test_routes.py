@@ -1,4 +1,5 @@
 import json
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from paints import IMAGE, SCRIPT
 import fieldmark as fm
 from fieldmark.dataset import EncoderId
 from fieldmark.feature_space import FeatureSpace
-from fieldmark.serve import schemas
+from fieldmark.serve import schemas, service
 from fieldmark.serve.class_form import form_of, with_new_class
 
 
@@ -165,6 +166,35 @@ def test_explanations_are_those_of_the_library(client, paints):
         [r.effect for r in expected.supporting if r.effect >= 0.005], rel=1e-3
     )
     assert "blue: yes" in [reason.text for reason in why.supporting]
+
+
+def test_answers_do_not_wait_for_reasons_past_the_time_limit(model, world, monkeypatch):
+    started, released = [], threading.Event()
+
+    def second_one_hangs(*_):
+        started.append(True)
+        assert len(started) == 1 or released.wait(30)
+        return {"found": True}
+
+    monkeypatch.setattr(service, "worded_reasons", second_one_hangs)
+    monkeypatch.setattr(service, "SECONDS_TO_EXPLAIN", 1)
+    answers = TestClient(fm.create_app(model)).post("/explain", json=world.X[:3].tolist()).json()
+    released.set()
+    assert [answer["why"] for answer in answers] == [{"found": True}, None, None]
+    assert [answer["label"] for answer in answers] == world.y[:3].tolist()
+    assert len(started) == 2
+
+
+def test_it_says_which_model_file_it_serves(model, tmp_path):
+    model.save(file := tmp_path / "model")
+    about = TestClient(fm.create_app(fm.load(file))).get("/model").json()
+    assert about["checksum"] == fm.model_info(file)["checksum"]
+
+
+def test_a_form_field_may_be_as_large_as_a_body(client):
+    field = json.dumps([[0.123456789] * 32] * 4000)
+    assert len(field) > 2**20
+    assert len(client.post("/predict", files={"features": (None, field)}).json()) == 4000
 
 
 def test_the_form_shows_a_class_as_its_table_row(client):

@@ -1,6 +1,7 @@
 """From an HTTP request to photos or features, and options. Nothing in a request is ever opened or fetched."""
 
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -44,7 +45,8 @@ async def read_question(request: Request) -> Question:
     fields, files, features = _fields(request.query_params.multi_items()), [], None
     kind = request.headers.get("content-type", "").lower()
     if kind.startswith("multipart/form-data"):
-        async with request.form(max_files=MOST_PHOTOS) as form:
+        # The guard limits the whole body, so a field needs no limit of its own.
+        async with request.form(max_files=MOST_PHOTOS, max_part_size=sys.maxsize) as form:
             parts = form.multi_items()
             fields |= _fields((name, part) for name, part in parts if isinstance(part, str))
             files = [(part.filename, await part.read()) for _, part in parts if not isinstance(part, str)]

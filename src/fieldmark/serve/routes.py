@@ -74,8 +74,8 @@ def _model_routes(service: Service) -> APIRouter:
 
     @routes.get("/model")
     def model() -> Json:
-        """What `fieldmark info --json` says of the model, and whether it takes photos here."""
-        return Json(service.recognizer.info() | {"takes_photos": service.why_no_photos is None})
+        """The model's summary and checksum, as in `fieldmark info --json`, and whether it takes photos."""
+        return Json(service.about)
 
     return routes
 

@@ -66,30 +66,29 @@ def run_server(
             max_upload_mb=max_upload_mb,
             max_queue=max_queue,
         )
-        listener.listen()
         log.info(f"Serving on {_url(listener)}  (Ctrl+C stops it)")
         level = log.level
         log.setLevel(logging.WARNING)  # Notes on a class that a client tries are not the operator's news.
         try:
             with suppress(KeyboardInterrupt):
-                uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+                # Uvicorn's own logging set-up would close the log files of the program that called this.
+                config = uvicorn.Config(app, log_config=None, log_level="warning", ws="none")
+                uvicorn.Server(config).run([listener])
         finally:
             log.setLevel(level)
 
 
 def _bound(host: str, port: int) -> socket.socket:
     """Bind before the encoder loads, so that a busy port is reported at once."""
-    # Without the protocol, asyncio leaves Nagle's algorithm on, which delays every answer.
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # On Windows, reuse would share a busy port.
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-    except (OSError, OverflowError) as error:
-        listener.close()
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, OverflowError, ValueError) as error:
         raise InputError(
             f"Cannot listen on {host}, port {port}: {error}. Try another --port or --host."
         ) from error
+    # Connections inherit this. On such a socket asyncio leaves Nagle's algorithm on, which delays answers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 

@@ -59,7 +59,7 @@ class Why(BaseModel):
 
 
 class Explained(Prediction):
-    why: Why | None
+    why: Why | None = Field(description="Null after an error, or if it was not found in time.")
     tried: Guess | None = Field(description="How `new_class` did, wherever it ranks.")
 
 

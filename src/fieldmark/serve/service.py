@@ -3,9 +3,11 @@
 import asyncio
 import functools
 import io
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -15,7 +17,7 @@ from fieldmark.answers import Answerer
 from fieldmark.errors import InputError, warn
 from fieldmark.evaluation import batch_rows
 from fieldmark.inputs import Batch, feature_batches
-from fieldmark.names import find, separated
+from fieldmark.names import separated
 from fieldmark.recognizer import Recognizer
 from fieldmark.report.wording import worded_reasons
 from fieldmark.serve.batching import Batcher
@@ -23,7 +25,8 @@ from fieldmark.serve.class_form import with_new_class
 from fieldmark.serve.parsing import Question
 from fieldmark.serve.schemas import NewClass, Options
 
-MOST_EXPLAINED = 16
+MOST_EXPLAINED, SECONDS_TO_EXPLAIN = 16, 30
+Result = TypeVar("Result")
 
 
 class Service:
@@ -41,6 +44,12 @@ class Service:
             Image.new("RGB", (64, 64)).save(blank := io.BytesIO(), "PNG")
             self._batcher.submit(["warm-up"], [blank.getvalue()]).result()
 
+    @functools.cached_property
+    def about(self) -> dict[str, Any]:
+        model = self.recognizer
+        checksum = model.file and model.checksum()  # One that was made in memory may not be storable.
+        return model.info() | {"checksum": checksum, "takes_photos": self.why_no_photos is None}
+
     async def predict(self, question: Question) -> list[dict[str, Any]]:
         model, answerer = await self._answerer(question)
         batches = await self._features(question, model)
@@ -48,7 +57,7 @@ class Service:
         def answers() -> list[dict[str, Any]]:
             return [answer.as_dict() for batch in batches for answer in answerer(batch)]
 
-        return await asyncio.wrap_future(self._scorer.submit(answers))
+        return await _run(self._scorer, answers)
 
     async def explain(self, question: Question) -> list[dict[str, Any]]:
         if len(question.ids) > MOST_EXPLAINED:
@@ -57,33 +66,30 @@ class Service:
             raise InputError("Only classes can be explained, not groups. Leave out group_by.")
         model, answerer = await self._answerer(question, top=len(self.recognizer.classes) + 1)
         (batch,) = await self._features(question, model)
-        added = model.classes.names[find(model.classes.names, self.recognizer.classes.names) < 0]
-
-        def explained() -> list[dict[str, Any]]:
-            return [
-                answer._replace(top=answer.top[: question.options.top]).as_dict()
-                | {
-                    "why": None if answer.error else worded_reasons(model.method, x, answer, count=4),
-                    "tried": next(
-                        (guess._asdict() for guess in answer.top if guess.label in added.tolist()), None
-                    ),
-                }
-                for answer, x in zip(answerer(batch), batch.X.astype(np.float32), strict=True)
-            ]
-
-        return await asyncio.wrap_future(self._explainer.submit(explained))
+        answers = await _run(self._scorer, lambda: list(answerer(batch)))
+        added = set(model.classes.names.tolist()) - set(self.recognizer.classes.names.tolist())
+        rows = [
+            answer._replace(top=answer.top[: question.options.top]).as_dict()
+            | {"why": None, "tried": next((g._asdict() for g in answer.top if g.label in added), None)}
+            for answer in answers
+        ]
+        # One at a time, so that requests take turns, and nothing more is started once the time is up.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SECONDS_TO_EXPLAIN):
+                for row, answer, x in zip(rows, answers, batch.X.astype(np.float32), strict=True):
+                    if answer.error is None:
+                        row["why"] = await _run(self._explainer, worded_reasons, model.method, x, answer, 4)
+        return rows
 
     async def _answerer(self, question: Question, **changes: Any) -> tuple[Recognizer, Answerer]:
         model = self.recognizer
         if question.new_class is not None:
-            trial = self._explainer.submit(self._trying, question.new_class.model_dump_json())
-            model = await asyncio.wrap_future(trial)
-        making = self._scorer.submit(_answerer, model, question.options.model_copy(update=changes))
-        return model, await asyncio.wrap_future(making)
+            model = await _run(self._explainer, self._trying, question.new_class.model_dump_json())
+        return model, await _run(self._scorer, _answerer, model, question.options.model_copy(update=changes))
 
     async def _features(self, question: Question, model: Recognizer) -> list[Batch]:
         if not question.photos:
-            X = model.space.features(question.data, model.method.n_features_in_)
+            X = model.features_of(question.data)
             return list(feature_batches(question.data, X, batch_rows(model.method)))
         if self.why_no_photos is not None:
             raise InputError(self.why_no_photos)
@@ -91,6 +97,10 @@ class Service:
         if all(batch.errors):
             raise InputError(f"No photo could be read. '{batch.ids[0]}': {batch.errors[0]}")
         return [batch]
+
+
+async def _run(thread: ThreadPoolExecutor, work: Callable[..., Result], *arguments: Any) -> Result:
+    return await asyncio.wrap_future(thread.submit(work, *arguments))
 
 
 def _answerer(model: Recognizer, options: Options) -> Answerer:

@@ -79,6 +79,7 @@ function answerParts({ label, review, top, tried, why }) {
 }
 
 function reasons(why, hasExamples) {
+  if (!why) return styled("div", "why", styled("p", "note", "The reasons took too long to find."));
   const titles = { supporting: "For", opposing: "Against", deciding: `Rather than ${why.runner_up}` };
   const line = ({ text, effect }) => make("li", {}, make("span", {}, text), make("b", {}, (effect > 0 ? "+" : "") + effect.toFixed(2)));
   const lists = Object.entries(titles).filter(([key]) => why[key].length).map(([key, title]) =>
