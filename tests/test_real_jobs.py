@@ -22,7 +22,8 @@ def test_the_demo_recognises_its_unseen_creatures(cli, tmp_path):
     result = cli("demo", tmp_path)
     assert "drawn" in result.out
     assert (tmp_path / "report.html").is_file()
-    assert fm.load(tmp_path / "creatures.fieldmark").evaluate(tmp_path / "test").harmonic > 90
+    # Short of perfect, so that its report has confusions to show.
+    assert 78 < fm.load(tmp_path / "creatures.fieldmark").evaluate(tmp_path / "test").harmonic < 97
 
 
 def test_z2fsl_learns_cub():

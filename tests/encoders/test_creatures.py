@@ -27,10 +27,19 @@ def test_the_readers_understand_it(tmp_path):
     assert classes.traits[seen].sum(axis=0).min() >= 3
 
 
+def test_each_unseen_species_has_a_look_alike():
+    traits = np.array(
+        [list(each.values()) for each in world.invent_species(np.random.default_rng(0)).values()]
+    )
+    differences = (traits[world.N_SEEN :, None] != traits).sum(axis=2)
+    assert (differences[:, world.N_SEEN :] == 1).any(axis=1).all()
+    assert (differences[:, : world.N_SEEN] <= 2).any(axis=1).all()
+
+
 def test_every_trait_shows():
     def picture(**changes):
         traits = {trait: values[0] for trait, values in TRAITS.items()} | changes
-        return draw_creature(traits, np.random.default_rng(0)).tobytes()
+        return draw_creature(traits, np.random.default_rng(1)).tobytes()  # Here, nothing is hidden.
 
     for trait, values in TRAITS.items():
         assert len({picture(**{trait: value}) for value in values}) == len(values)
@@ -39,6 +48,7 @@ def test_every_trait_shows():
 def test_drawing_again_completes_the_same_world(tmp_path, small):
     draw_world(tmp_path)
     (tmp_path / "creatures.fieldmark").write_text("a model")
+    (tmp_path / "train" / "Thumbs.db").write_text("Windows was here")
     before = contents(tmp_path)
     next(tmp_path.glob("test/*/*")).unlink()
     draw_world(tmp_path)

@@ -23,9 +23,8 @@ def demo(
     train, test, table = folder / "train", folder / "test", folder / "classes.csv"
     saved, report = folder / "creatures.fieldmark", folder / "report.html"
     echo(f"The pictures in {folder} are drawn, not photographed, from the traits in {table}.")
-    echo(
-        "The creatures' names mean nothing, so only traits can identify those that have no folder in train/."
-    )
+    echo("Their names mean nothing, so only traits can identify those that have no folder in train/.")
+    echo("Relatives differ in a single trait, which may be faint or out of sight, so expect some confusions.")
 
     echo(f"\n$ fieldmark fit {train} --classes {table} --encoder {DEMO_ENCODER} --out {saved}")
     model = fm.fit(train, table, encoder=DEMO_ENCODER, device=device, precision=precision)

@@ -10,13 +10,15 @@ Colour = tuple[int, ...]
 
 _COLOURS = {
     "red": (232, 80, 76),
+    "orange": (244, 146, 68),
     "yellow": (250, 206, 66),
     "green": (98, 190, 100),
     "blue": (76, 152, 234),
     "purple": (172, 112, 220),
 }
 # half width, half height, squareness (2 is an ellipse), how much narrower the top is
-_SHAPES = {"round": (1.0, 0.95, 2.0, 0.0), "boxy": (0.92, 0.92, 6.0, 0.0), "pear": (0.92, 1.1, 2.2, 0.36)}
+_SHAPES = {"round": (1.0, 0.95, 2.0, 0.0), "boxy": (0.95, 0.95, 3.4, 0.0), "pear": (0.95, 1.05, 2.2, 0.26)}
+_SHAPE_SPREAD = (0.06, 0.06, 0.25, 0.06)
 TRAITS = {
     "colour": tuple(_COLOURS),
     "shape": tuple(_SHAPES),
@@ -32,29 +34,34 @@ _CANVAS = 2 * _SIDE  # Drawing large and shrinking smooths the edges.
 _INK, _WHITE, _IVORY, _PINK = (52, 42, 62), (255, 255, 255), (255, 243, 208), (255, 186, 196)
 _SKIES = [(214, 234, 248), (252, 234, 218), (232, 226, 246), (224, 243, 236), (250, 244, 222)]
 _GROUNDS = [(192, 218, 172), (230, 212, 176), (200, 208, 214), (176, 208, 194)]
+_LEAVES = (84, 138, 104)
+_BUSH_SHARE = 0.25
 _TURN = np.linspace(0, 2 * np.pi, 64)
 _CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 
 
 def draw_creature(traits: Mapping[str, str], rng: np.random.Generator) -> Image.Image:
-    """One picture. Its pose, size, shade and scenery are random, and say nothing about the class."""
+    """One picture. As in the field, individuals vary, and a trait may be faint or out of sight."""
     image = _scenery(rng)
     pen = _Pen(image, rng)
-    skin = tuple(np.clip(_COLOURS[traits["colour"]] + rng.integers(-12, 13, 3), 0, 255).tolist())
-    width, height, squareness, taper = _SHAPES[traits["shape"]]
+    skin = tuple(np.clip(_COLOURS[traits["colour"]] + rng.normal(0, 16, 3).astype(int), 0, 255).tolist())
+    width, height, squareness, taper = _SHAPES[traits["shape"]] + rng.normal(0, _SHAPE_SPREAD)
     body = np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / squareness)
     body[:, 0] *= 1 + taper * body[:, 1]
     body *= width, height
 
+    spread = min(1, rng.uniform(0.2, 1.4))
     for side in (-1, 1):
         if traits["wings"] == "yes":
-            _wing(pen, side, rng.uniform(-0.2, 0.2))
+            _wing(pen, side, spread, rng.uniform(-0.2, 0.2))
         _head(pen, traits["head"], side, -height, skin, rng.uniform(0, 0.25))
     _limbs(pen, traits["tentacles"] == "yes", height, skin, rng)
     pen.shape(body, skin)
     _coat(pen, traits["coat"], body, skin, rng)
     pen.line(body, _INK)
     _face(pen, traits["one eye"] == "yes", rng)
+    if rng.random() < _BUSH_SHARE:
+        _bush(pen, height, rng)
     return image.reduce(_CANVAS // _SIDE)
 
 
@@ -63,9 +70,9 @@ class _Pen:
 
     def __init__(self, image: Image.Image, rng: np.random.Generator) -> None:
         self.image, self.draw = image, ImageDraw.Draw(image)
-        self.unit = _CANVAS * rng.uniform(0.19, 0.225)
-        self.axes = self.unit * _rotation(rng.uniform(-0.16, 0.16))
-        self.origin = _CANVAS * (np.array([0.5, 0.52]) + rng.uniform(-0.035, 0.035, 2))
+        self.unit = _CANVAS * rng.uniform(0.165, 0.225)
+        self.axes = self.unit * _rotation(rng.uniform(-0.25, 0.25))
+        self.origin = _CANVAS * (np.array([0.5, 0.52]) + rng.uniform(-0.06, 0.06, 2))
 
     def place(self, points: ArrayLike) -> list[float]:
         return (np.asarray(points) @ self.axes + self.origin).ravel().tolist()
@@ -112,10 +119,15 @@ def _scenery(rng: np.random.Generator) -> Image.Image:
     return image
 
 
-def _wing(pen: _Pen, side: int, lift: float) -> None:
+def _bush(pen: _Pen, bottom: float, rng: np.random.Generator) -> None:
+    for x in np.linspace(-1, 1, 5) + rng.uniform(-0.3, 0.3):
+        pen.shape(_oval(x, bottom + 0.25 + abs(x) / 5, 0.45, rng.uniform(0.5, 0.65)), _LEAVES)
+
+
+def _wing(pen: _Pen, side: int, spread: float, lift: float) -> None:
     for droop, length in ((0.3, 0.95), (-0.12, 1.15), (-0.55, 1.35)):
-        feather = (_oval(length / 2, 0, length / 2, 0.22) @ _rotation(droop + lift)) + np.array([0.6, -0.05])
-        pen.outlined(feather * (side, 1), _WHITE)
+        feather = spread * _oval(length / 2, 0, length / 2, 0.22) @ _rotation(droop + lift)
+        pen.outlined((feather + np.array([0.6, -0.05])) * (side, 1), _WHITE)
 
 
 def _head(pen: _Pen, kind: str, side: int, top: float, skin: Colour, lean: float) -> None:
@@ -156,7 +168,8 @@ def _coat(pen: _Pen, kind: str, body: np.ndarray, skin: Colour, rng: np.random.G
         elif kind == "spotted":
             for x in np.arange(-1.2, 1.3, 0.48) + 0.24 * (row % 2):
                 draw.polygon(pen.place(_oval(x, y, rng.uniform(0.09, 0.14)) + rng.normal(0, 0.03, 2)), 1)
-    shade = tuple(value * 6 // 10 for value in skin)
+    fade = rng.uniform(0.55, 1)
+    shade = tuple(round(value * fade) for value in skin)
     pen.image.paste(shade, mask=ImageChops.logical_and(marks, inside))
 
 

@@ -15,7 +15,7 @@ DEMO_ENCODER = "facebook/dinov2-small"
 
 N_SEEN, N_UNSEEN = 50, 10
 _N_TRAIN, _N_TEST_SEEN, _N_TEST_UNSEEN = 6, 2, 8
-_MIN_DIFFERENCES = 2
+_FAMILY_SIZE = 5
 _STARTS = ("Bim", "Dro", "Fen", "Glo", "Jub", "Kip", "Lum", "Mox", "Nim", "Plo", "Quib", "Tav", "Vor", "Zub")
 _ENDS = ("bek", "dle", "fin", "ket", "lo", "mush", "nak", "pel", "rix", "sy", "wick", "zo")
 
@@ -51,17 +51,24 @@ def draw_world(folder: str | Path, seed: int = 0) -> None:
 
 
 def invent_species(rng: np.random.Generator) -> dict[str, dict[str, str]]:
-    """Traits by name. Names are drawn apart from traits, so they give nothing away."""
-    chosen = np.empty((0, len(TRAITS)), str)
-    for traits in rng.permutation(list(itertools.product(*TRAITS.values()))):
-        if ((chosen != traits).sum(axis=1) >= _MIN_DIFFERENCES).all():
-            chosen = np.vstack([chosen, traits])
-        if len(chosen) == N_SEEN + N_UNSEEN:
-            break
+    """Traits by name, the seen species first. Names are drawn apart, so they give nothing away.
+
+    A family is a founder and those that differ from it in one trait. Unseen species come in twos from one
+    family, so each has look-alikes both among the seen and among the unseen.
+    """
+    possible = rng.permutation(list(itertools.product(*TRAITS.values())))
+    seen: list[np.ndarray] = []
+    unseen: list[np.ndarray] = []
+    while len(seen) < N_SEEN or len(unseen) < N_UNSEEN:
+        family = np.flatnonzero((possible != possible[0]).sum(axis=1) <= 1)[:_FAMILY_SIZE]
+        n_unseen = min(2, N_UNSEEN - len(unseen))
+        unseen.extend(possible[family[:n_unseen]])
+        seen.extend(possible[family[n_unseen:]])
+        possible = np.delete(possible, family, axis=0)
     names = rng.choice([start + end for start in _STARTS for end in _ENDS], N_SEEN + N_UNSEEN, replace=False)
     return {
         str(name): dict(zip(TRAITS, traits.tolist(), strict=True))
-        for name, traits in zip(names, chosen, strict=True)
+        for name, traits in zip(names, seen[:N_SEEN] + unseen, strict=True)
     }
 
 
@@ -70,7 +77,7 @@ def _check_ours(folder: Path, files: dict[Path, bytes]) -> None:
     table = folder / "classes.csv"
     present = [table, *folder.glob("train/**/*"), *folder.glob("test/**/*")] if table.is_file() else None
     for path in present or folder.glob("*"):
-        if path.name.startswith(".") or (present and path.is_dir()):
+        if path.name.startswith((".", "Thumbs.db", "desktop.ini")) or (present and path.is_dir()):
             continue
         if path not in files or path.read_bytes() != files[path]:
             raise InputError(
