@@ -10,8 +10,9 @@ from fieldmark.scaling import TINY, Affine, unit_rows
 from fieldmark.shapes import check_shapes, in_batches
 from fieldmark.storable import Record
 
-# Of a description this narrow, the length is too large a part to throw away.
-_NARROW = 4
+# Of a description this narrow, the length is too large a part to throw away. Beside other sources, only
+# very few traits can keep theirs without drowning those.
+_NARROW_ALONE, _NARROW = 16, 4
 # It takes this many columns to tell that they are on one scale, or to infer one from the others.
 _MANY = 32
 _MOST_CLASSES_TO_RELATE = 1024
@@ -48,6 +49,11 @@ class DescriptionScaler(Record, kind="description-scale"):
     steps: Mapping[str, Affine]
     unit: bool
     completion: Completion | None = None
+    narrow: int = _NARROW
+
+    @property
+    def is_narrow(self) -> bool:
+        return sum(map(len, self.fills.values())) <= self.narrow
 
     def source(self, classes: ClassSet, name: str) -> np.ndarray:
         """One source, as a finite (C, k) array."""
@@ -56,14 +62,14 @@ class DescriptionScaler(Record, kind="description-scale"):
         if name == "traits" and self.completion:
             rows = self.completion(rows)
         rows = step(np.where(np.isnan(rows), fills, rows))
-        return unit_rows(rows) if self.unit and (name != "traits" or rows.shape[1] > _NARROW) else rows
+        return unit_rows(rows) if self.unit and (name != "traits" or rows.shape[1] > self.narrow) else rows
 
     def sources(self, classes: ClassSet) -> dict[str, np.ndarray]:
         return {name: self.source(classes, name) for name in classes.sources}
 
     def __call__(self, classes: ClassSet) -> np.ndarray:
         joined = np.hstack(list(self.sources(classes).values()))
-        if self.unit and joined.shape[1] <= _NARROW:
+        if self.unit and self.is_narrow:
             joined = np.pad(joined, ((0, 0), (0, 1)), constant_values=1)
         return unit_rows(joined) if self.unit else joined
 
@@ -76,7 +82,7 @@ def fit_description_scaler(recipe: str, classes: ClassSet) -> DescriptionScaler:
     center
         Subtract the mean description.
     unit
-        Every source, and then the joined vector, has length 1. Four traits or fewer first get a
+        Every source, and then the joined vector, has length 1. A table of at most 16 traits first gets a
         constant column, which keeps "a little of each" apart from "much of each".
     """
     chosen = set(filter(None, map(str.strip, recipe.split(",")))) - {"none"}
@@ -94,7 +100,8 @@ def fit_description_scaler(recipe: str, classes: ClassSet) -> DescriptionScaler:
     completion = (
         _fit_completion(classes.traits, fills["traits"]) if len(classes.trait_names) >= _MANY else None
     )
-    return DescriptionScaler(fills, steps, "unit" in chosen, completion)
+    narrow = _NARROW_ALONE if list(fills) == ["traits"] else _NARROW
+    return DescriptionScaler(fills, steps, "unit" in chosen, completion, narrow)
 
 
 def _fit_completion(traits: np.ndarray, means: np.ndarray) -> Completion:

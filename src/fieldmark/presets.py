@@ -76,7 +76,7 @@ def _carries_over(method: Any, key: str, options: Mapping[str, Any]) -> bool:
     part, _, option = key.partition("__")
     if not option or part not in options:
         return True
-    old, new = (type(method._part(part, value)) for value in (getattr(method, part), options[part]))
+    old, new = type(method.part(part)), type(method.part(part, options[part]))
     return _meaning(old, option) == _meaning(new, option)
 
 

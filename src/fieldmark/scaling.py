@@ -15,6 +15,7 @@ from fieldmark.storable import Record
 TINY = 1e-12
 # Statistics are taken this many rows at a time, so that a large table is not copied.
 _BATCH = 8192
+_NARROWEST_EMBEDDING = 64
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -60,6 +61,17 @@ class Unit(Record, kind="scale:unit"):
         return unit_rows(np.hstack([unit_rows(part) for part in _split(X, self.blocks)]))
 
 
+class Lift(Record, kind="scale:lift"):
+    """Rows of length 1 that still tell how long they were: each first gets a column that holds `height`."""
+
+    shapes: ClassVar = {"height": ""}
+
+    height: float
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return unit_rows(np.pad(X, ((0, 0), (0, 1)), constant_values=self.height))
+
+
 class Affine(Record, kind="scale:affine"):
     """(X - shift) times `gain`: one number per column, or a matrix."""
 
@@ -100,16 +112,18 @@ UNSCALED = FeatureScaler(())
 
 
 def fit_scaler(
-    recipe: str, X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...] = ()
+    recipe: str, X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...] = (), few_traits: bool = False
 ) -> tuple[FeatureScaler, np.ndarray]:
     """Learn the comma-separated steps of `recipe` in order; return the scaler and the scaled rows.
 
     `y` holds labels 0..C-1. A step takes its arguments after colons, as in "whiten:256:0.5".
+    "sphere" is "unit", or "lift" where a row's length says much: with few columns, or `few_traits`.
     """
     steps: list[Step] = []
     given = X
     for text in filter(None, map(str.strip, recipe.split(","))):
-        fit, arguments = _parse(text)
+        lifted = text == "sphere" and (few_traits or X.shape[1] < _NARROWEST_EMBEDDING)
+        fit, arguments = _parse("lift" if lifted else text)
         widths = blocks if sum(blocks) == X.shape[1] else (X.shape[1],)
         steps.append(fit(X, y, widths, *arguments))
         if steps[-1] is not UNSCALED:
@@ -188,7 +202,7 @@ def _whiten(
 
 def _is_embedding(X: np.ndarray, y: np.ndarray) -> bool:
     """Whether only a row's direction matters: many columns on one scale, and classes of like length."""
-    if X.shape[1] < 64:
+    if X.shape[1] < _NARROWEST_EMBEDDING:
         return False
     stride = len(X) // _BATCH + 1
     X, y = X[::stride], y[::stride]
@@ -221,6 +235,8 @@ _STEPS: dict[str, Callable[..., Step]] = {
     "none": lambda X, y, blocks: UNSCALED,
     "root": _root,
     "unit": lambda X, y, blocks: Unit(blocks),
+    "sphere": lambda X, y, blocks: Unit(blocks),
+    "lift": lambda X, y, blocks: Lift(float(np.linalg.norm(_spread(X))) or 1.0),
     "center": lambda X, y, blocks: Affine(_mean(X), np.ones(X.shape[1], np.float32)),
     "standard": lambda X, y, blocks: Affine(_mean(X), _inverse(_spread(X))),
     "span": _span,

@@ -84,7 +84,7 @@ class Task(Catalog):
     def scaled(self, recipe: str) -> Self:
         if not len(self.X):
             return self
-        scaler, X = fit_scaler(recipe, self.X, self.y, self.blocks)
+        scaler, X = fit_scaler(recipe, self.X, self.y, self.blocks, self.describe.is_narrow)
         return replace(self, X=X, scaler=scaler, pool=None if self.pool is None else scaler(self.pool))
 
     def narrowed(self, rows: np.ndarray | slice) -> tuple[Self, np.ndarray]:

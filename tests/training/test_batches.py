@@ -34,7 +34,6 @@ def test_batches_follow_the_rows_or_weigh_classes_equally():
     for (drawn, labels), shares in [
         (rows.batch(6000), np.array([2, 6, 40]) / 48),
         (rows.balanced_batch(6000), 1 / 3),
-        (rows.episode(3, 7).flat(), 1 / 3),
     ]:
         assert (drawn[:, 1] == labels).all()
         np.testing.assert_allclose(labels.bincount() / len(labels), shares, atol=0.02)

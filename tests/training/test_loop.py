@@ -20,7 +20,7 @@ from fieldmark.training import (
 
 
 def regression(run, sizes=(4, 8, 2), calls=None, **options):
-    net = MLP(run, sizes, dropout=0.1)
+    net = MLP(run, sizes)
 
     def loss():
         if calls is not None:
@@ -192,7 +192,7 @@ def test_progress_shows_each_loss(monkeypatch):
 
 def test_frozen_and_restored_networks_compute_the_same():
     def build(run):
-        return MLP(run, (3, 5, 2), output="sigmoid", dropout=0.5)
+        return MLP(run, (3, 5, 2), output="sigmoid")
 
     net, x = build(Run(2)).eval(), Run().normal(4, 3)
     torch.testing.assert_close(restore(build, to_arrays(net))(x), net(x))

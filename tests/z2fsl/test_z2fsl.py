@@ -118,7 +118,7 @@ def test_a_preset_fits_once_and_adds_no_offset(preset):
 
 
 def test_the_papers_networks_have_the_published_sizes():
-    model, run = z2fsl(**fm.Z2FSL.presets["paper-cub-zsl"]), Run(blank=True)
+    model, run = z2fsl(**fm.Z2FSL.presets["paper-cub-zsl"]), Run.blank()
     nets = {
         **model.backbone.build(run, Sizes(2048, 312, 150)),
         "head": make_head(model.head).build(run, 2048),

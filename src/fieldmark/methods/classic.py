@@ -12,7 +12,7 @@ class ClassicMethod(Method):
     serve any encoder; the presets go back to each paper's own scaling.
     """
 
-    scaling: str = "auto,whiten,unit"
+    scaling: str = "auto,whiten,sphere"
     description_scaling: str = "balance,center,unit"
 
 

@@ -1,7 +1,7 @@
 """A learnt projection, then the nearest class."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from torch import Tensor, nn
@@ -27,6 +27,8 @@ class DeepEmbedding(PrototypeNetwork, kind="deep-embedding"):
     width : of the shared space.
     scale : multiplies the cosines in the cross-entropy.
     """
+
+    shapes: ClassVar = {"features": "d e", "descriptions": "m e", "prototypes": "c e"}
 
     space: Literal["semantic", "visual", "shared"] = "shared"
     hidden: Count = 1024

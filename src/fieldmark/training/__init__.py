@@ -2,7 +2,7 @@
 
 from fieldmark.training.arrays import Perceptron, freeze, restore, to_arrays, to_numpy
 from fieldmark.training.batches import Episode, Rows
-from fieldmark.training.layers import MLP, Dropout, Linear
+from fieldmark.training.layers import MLP, Linear
 from fieldmark.training.loop import train, train_in_stages
 from fieldmark.training.method import NeuralMethod
 from fieldmark.training.run import Run
@@ -10,7 +10,6 @@ from fieldmark.training.step import Losses, Step
 
 __all__ = [
     "MLP",
-    "Dropout",
     "Episode",
     "Linear",
     "Losses",

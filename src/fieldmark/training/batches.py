@@ -19,10 +19,6 @@ class Episode(NamedTuple):
     classes: Tensor
     X: Tensor
 
-    def flat(self) -> tuple[Tensor, Tensor]:
-        """The same as a batch: (n, d) rows and (n,) labels."""
-        return self.X.flatten(0, 1), self.classes[:, None].expand(self.X.shape[:2]).flatten()
-
 
 class Rows:
     """Labelled rows, with labels from 0. Draws are independent, so the run's generator is the only state.

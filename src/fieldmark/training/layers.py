@@ -46,7 +46,7 @@ class Linear(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.empty(n_out, n_in, device=run.device))
         self.bias = nn.Parameter(torch.zeros(n_out, device=run.device)) if bias else None
-        if run.blank:
+        if self.weight.is_meta:
             return
         if std is None:
             bound = (fan_in or n_in) ** -0.5
@@ -63,17 +63,6 @@ class Linear(nn.Module):
         return self.raw(x).to(self.weight.dtype)
 
 
-class Dropout(nn.Module):
-    def __init__(self, run: Run, rate: float) -> None:
-        super().__init__()
-        self.run, self.rate = run, rate
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.rate):
-            return x
-        return x * (self.run.uniform(*x.shape) >= self.rate) / (1 - self.rate)
-
-
 class MLP(nn.Module):
     """Linear layers of the given `sizes`, input first. Several inputs are joined side by side.
 
@@ -87,13 +76,11 @@ class MLP(nn.Module):
         *,
         hidden: str = "leaky",
         output: str = "none",
-        dropout: float = 0.0,
         std: float | None = None,
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Linear(run, *shape, std=std) for shape in itertools.pairwise(sizes))
         self.hidden, self.output = hidden, output
-        self.dropout = Dropout(run, dropout)
 
     @property
     def linears(self) -> list[Linear]:
@@ -104,7 +91,7 @@ class MLP(nn.Module):
         x = torch.cat(inputs, dim=-1) if len(inputs) > 1 else inputs[0]
         *inner, last = self.linears
         for layer in inner:
-            x = self.dropout(ACTIVATIONS[self.hidden](layer.raw(x)))
+            x = ACTIVATIONS[self.hidden](layer.raw(x))
         return last(x)
 
     def forward(self, *inputs: Tensor) -> Tensor:

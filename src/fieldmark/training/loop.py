@@ -1,5 +1,6 @@
 """The gradient loop. A method supplies steps; precision, progress, divergence and checkpoints are here."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -129,18 +130,20 @@ def _training(run: Run, networks: nn.Module, state: Iterable[Tensor]) -> Iterato
 
 def _replayed(run: Run, iterate: Callable[[], Readings]) -> Iterator[Readings]:
     """Iterations on a GPU: a few as usual, which lets libraries set up, and then replays of a recording."""
-    with torch.cuda.device(run.device):
-        side = torch.cuda.Stream()
+    side = torch.cuda.Stream(run.device)
     for _ in range(_WARM_UP_ITERATIONS):
         side.wait_stream(torch.cuda.current_stream(run.device))
         with torch.cuda.stream(side):
             readings = iterate()
         torch.cuda.current_stream(run.device).wait_stream(side)
         yield readings
-    graph = torch.cuda.CUDAGraph()
-    graph.register_generator_state(run.generator)
-    with torch.cuda.device(run.device), torch.cuda.graph(graph, stream=side):
-        readings = iterate()
+    with torch.cuda.device(run.device):
+        graph = torch.cuda.CUDAGraph()
+        # Later releases find the generator themselves. Earlier ones keep its state on the current device.
+        if torch.__version__ < "2.14":
+            graph.register_generator_state(run.generator)
+        with torch.cuda.graph(graph, stream=side):
+            readings = iterate()
     while True:
         graph.replay()
         yield readings
@@ -150,7 +153,7 @@ def _figures(readings: Readings, label: str, run: Run) -> dict[str, float]:
     figures = {}
     for (step, name), loss in readings.items():
         figures[name] = float(loss)
-        if not abs(figures[name]) < float("inf"):
+        if not math.isfinite(figures[name]):
             raise _diverged(f"the '{name}' loss became {figures[name]}", step, label, run)
     return figures
 

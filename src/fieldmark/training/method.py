@@ -5,7 +5,7 @@ import itertools
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import torch
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from fieldmark.decision.selection import Settings
 from fieldmark.estimator import Method
 from fieldmark.task import Task, Weights
 from fieldmark.training.checkpoints import fingerprint
-from fieldmark.training.run import Run
+from fieldmark.training.run import Precision, Run
 from fieldmark.validation import make_task
 
 
@@ -37,7 +37,7 @@ class NeuralMethod(Method):
     iterations: int | None = None
     learning_rate: float = 1e-3
     device: str = "auto"
-    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    precision: Precision = "auto"
     checkpoint: str | Path | None = None
 
     def learn(self, task: Task, run: Run, stops: Sequence[int]) -> Iterator[Weights]:
@@ -47,7 +47,7 @@ class NeuralMethod(Method):
     def train(self, task: Task, candidates: Sequence[Settings]) -> Iterator[Weights]:
         for settings, group in itertools.groupby(candidates, lambda each: each | {"iterations": None}):
             method = copy.copy(self)
-            method.__dict__.update(settings)
+            vars(method).update(settings)
             stops: list[Any] = [each.get("iterations", self.iterations) for each in group]
             run = Run(task.seed, self.device, self.precision)
             if self.checkpoint is not None:

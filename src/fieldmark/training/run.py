@@ -2,16 +2,16 @@
 
 import copy
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from fieldmark.errors import InputError
 from fieldmark.hardware import has_bfloat16, pick_device
 
-_PRECISIONS = ("auto", "float32", "bfloat16")
+Precision = Literal["auto", "bfloat16", "float32"]
 
 
 class Run:
@@ -22,7 +22,6 @@ class Run:
     precision : "bfloat16" multiplies by large layers in that type during training. Weights, updates and
         losses are always float32. "auto" picks it where the hardware has it.
     checkpoints : a folder that belongs to this run alone, or None.
-    blank : leave new layers unfilled, because saved weights are about to replace them.
 
     Attributes
     ----------
@@ -33,22 +32,23 @@ class Run:
         self,
         seed: int = 0,
         device: str = "cpu",
-        precision: str = "float32",
+        precision: Precision = "float32",
         *,
         checkpoints: Path | None = None,
-        blank: bool = False,
     ) -> None:
-        if precision not in _PRECISIONS:
-            raise InputError(
-                f"'{precision}' is not a training precision. Choose from: {', '.join(_PRECISIONS)}."
-            )
-        self.device = torch.device(pick_device(device))
+        self.device = pick_device(device)
         self.bfloat16 = has_bfloat16(self.device) if precision == "auto" else precision == "bfloat16"
         self.generator = torch.Generator(self.device).manual_seed(seed)
         self.checkpoints = checkpoints
-        self.blank = blank
         self.iteration = 0
         self.loops = 0
+
+    @classmethod
+    def blank(cls) -> "Run":
+        """A run whose networks have shapes but take no memory, until saved weights are put into them."""
+        run = cls()
+        run.device = torch.device("meta")
+        return run
 
     def fork(self) -> "Run":
         """A run for side work during a pause, which leaves this one's random numbers as they were."""

@@ -26,14 +26,21 @@ from fieldmark.training import Run, Step, to_numpy, train
 class Associator(Record, kind="associator"):
     """The probability of each attribute, from the vector of a class's name in `source`."""
 
+    shapes: ClassVar = {"centre": "w", "matrix": "w k", "bias": "k"}
+
     source: str
     centre: np.ndarray
     matrix: np.ndarray
     bias: np.ndarray
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.bias.shape
+
     def __call__(self, classes: ClassSet) -> np.ndarray:
         """(C, k), with NaN for a class whose name has no vector."""
-        return expit(unit_rows(classes.vectors[self.source] - self.centre) @ self.matrix + self.bias)
+        vectors = classes.vectors[self.source].reshape(len(classes), len(self.centre))
+        return expit(unit_rows(vectors - self.centre) @ self.matrix + self.bias)
 
 
 class Associations(DAP, kind="associations"):
@@ -56,6 +63,7 @@ class Associations(DAP, kind="associations"):
 
     needs_trait_vectors = True
     grid: ClassVar = {"penalty": (3.0, 0.3, 0.1), "doubt": (0.0, 0.1, 0.2, 0.3)}
+    shapes: ClassVar = {**DAP.shapes, "associator": "k", "doubt": ""}
 
     doubt: float | None = None
     relations: Count = 8

@@ -9,6 +9,7 @@ from scipy.special import expit
 from fieldmark.decision.selection import Settings
 from fieldmark.methods.attributes.signatures import Attributes, SignatureMethod
 from fieldmark.methods.linear_models import LOGISTIC, LinearClassifiers
+from fieldmark.shapes import Shapes
 from fieldmark.task import Task, Weights
 
 
@@ -28,6 +29,7 @@ class DAP(SignatureMethod, kind="dap"):
     """
 
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"penalty": (3.0, 1.0, 0.3, 0.1)}
+    shapes: ClassVar[Shapes] = {"attributes": "k", "matrix": "d k", "bias": "k", "signatures": "c k"}
 
     penalty: float | None = None
 

@@ -44,6 +44,7 @@ class IAP(SignatureMethod, ThroughSeenClasses, kind="iap"):
     """
 
     grid: ClassVar = {"penalty": (10.0, 3.0, 1.0, 0.3, 0.1)}
+    shapes: ClassVar = {"attributes": "k", "matrix": "d s", "bias": "s", "mixed": "s k", "signatures": "c k"}
 
     def train(self, task: Task, candidates: Sequence[Settings]) -> Iterator[Weights]:
         attributes = Attributes.of(task, self.cut)
@@ -71,6 +72,7 @@ class ConSE(ThroughSeenClasses, kind="conse"):
     """
 
     grid: ClassVar = {"penalty": (10.0, 3.0, 1.0, 0.3, 0.1), "top": (3, 10, 100)}
+    shapes: ClassVar = {"matrix": "d s", "bias": "s", "top": "", "prototypes": "c m"}
 
     top: Count | None = None
 

@@ -1,6 +1,6 @@
 """Yes-or-no signatures of classes, and the rule that scores a class by its signature."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,10 +22,16 @@ class Attributes(Record, kind="attributes"):
     `columns` are those that tell seen classes apart, and `prior` the share of seen classes that have each.
     """
 
+    shapes: ClassVar = {"thresholds": "k", "columns": "k", "prior": "k"}
+
     sources: tuple[str, ...]
     thresholds: np.ndarray
     columns: np.ndarray
     prior: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.columns.shape
 
     @classmethod
     def of(cls, catalog: Catalog, cut: Cut, sources: tuple[str, ...] = ()) -> Self:
@@ -87,4 +93,6 @@ class SignatureMethod(ClassicMethod):
 def _cells(catalog: Catalog, sources: tuple[str, ...]) -> np.ndarray:
     """The scaled descriptions, with unknown cells left as NaN."""
     raw, scaled = catalog.classes.sources, catalog.describe.sources(catalog.classes)
-    return np.hstack([np.where(np.isnan(raw[source]), np.nan, scaled[source]) for source in sources])
+    return np.hstack(
+        [np.where(np.isnan(raw[source]), np.nan, scaled[source]) for source in dict.fromkeys(sources)]
+    )

@@ -1,6 +1,7 @@
 """One bilinear model trained to rank the true class first, in four variants."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -123,14 +124,17 @@ class LATEM(Ranking, kind="latem"):
     matrices : K.
     """
 
+    shapes: ClassVar = {"matrix": "d _", "classifiers": "_ d c"}
+
     matrices: Count = 2
 
     def enroll(self, weights: Weights, catalog: Catalog) -> Weights:
-        matrices = np.hsplit(weights["matrix"], self.matrices)
+        # Once they are stored, the classifiers say how many there are, whatever a file's option does.
+        matrices = np.hsplit(weights["matrix"], len(weights.get("classifiers", ())) or self.matrices)
         return {"classifiers": np.stack([matrix @ catalog.descriptions.T for matrix in matrices])}
 
     def scores(self, weights: Weights, X: np.ndarray) -> np.ndarray:
-        return (X @ weights["classifiers"]).max(axis=0)
+        return reduce(np.maximum, (X @ classifiers for classifiers in weights["classifiers"]))
 
     def _start(self, run: Run, width: int, described: int) -> Linear:
         # Matrices that start alike never part.

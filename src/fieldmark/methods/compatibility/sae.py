@@ -33,6 +33,7 @@ class SAE(ClassicMethod, kind="sae"):
         "encoder_weight": (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1e3),
         "direction": ("encoder", "decoder"),
     }
+    shapes: ClassVar = {"matrix": "m d", "prototypes": "c e"}
     presets: ClassVar = {
         f"sae-{data}": published("unit", "unit", encoder_weight=weight, direction="decoder")
         for data, weight in {"cub": 0.2, "awa2": 0.2, "sun": 0.16}.items()

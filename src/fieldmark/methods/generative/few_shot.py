@@ -15,6 +15,7 @@ from fieldmark.methods.generative.heads import Head, make_head
 from fieldmark.methods.generative.trained import TrainedHead
 from fieldmark.scaling import fit_scaler
 from fieldmark.training import Rows, Run, Step, train
+from fieldmark.training.run import Precision
 from fieldmark.validation import check_column, check_features
 
 
@@ -65,7 +66,7 @@ class FewShot(Component, kind="few-shot"):
     learning_rate: float = 1e-4
     scaling: str = "auto,whiten:384"
     device: str = "auto"
-    precision: str = "auto"
+    precision: Precision = "auto"
     random_state: int = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:

@@ -1,16 +1,17 @@
 """Backbones and heads with their weights: storable, and called on arrays, in float32 on the CPU."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from fieldmark.methods.generative.backbones import Backbone, Nets, Sizes
 from fieldmark.methods.generative.heads import Head
+from fieldmark.shapes import check_shapes, in_batches, longest_side
 from fieldmark.storable import Record
 from fieldmark.task import Catalog, Weights
 from fieldmark.training import Run, restore, to_arrays
@@ -28,6 +29,9 @@ class TrainedBackbone(Record, kind="trained-backbone"):
     studied: Weights
     arrays: Mapping[str, np.ndarray]
 
+    def __post_init__(self) -> None:
+        check_shapes(self.studied, self.backbone.shapes, d=self.sizes.width)
+
     @classmethod
     def of(cls, backbone: Backbone, sizes: Sizes, studied: Weights, nets: Nets) -> Self:
         return cls(backbone, sizes, studied, to_arrays(_kept(backbone, nets)))
@@ -43,13 +47,29 @@ class TrainedBackbone(Record, kind="trained-backbone"):
         return self.backbone.conditions(self.studied, catalog)
 
     def generate(self, run: Run, condition: np.ndarray, shots: int) -> np.ndarray:
-        return self.backbone.generate(self.nets, run, run.tensor(condition[None]), shots)[0].numpy()
+        return self._made(self.backbone.generate, run, condition, shots)
 
     def support(self, run: Run, condition: np.ndarray, shots: int) -> np.ndarray:
-        return self.backbone.support(self.nets, run, run.tensor(condition[None]), shots)[0].numpy()
+        return self._made(self.backbone.support, run, condition, shots)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return self.backbone.transform(self.nets, _CPU.tensor(X)).numpy()
+        return self._applied(partial(self.backbone.transform, self.nets), X)
+
+    def resample(self, run: Run, X: np.ndarray) -> np.ndarray:
+        return self._applied(partial(self.backbone.resample, self.nets, run), X)
+
+    def _made(self, make: Callable[..., Tensor], run: Run, condition: np.ndarray, shots: int) -> np.ndarray:
+        conditions = run.tensor(condition[None])
+        return self._applied(
+            lambda rows: make(self.nets, run, conditions, len(rows))[0], np.empty((shots, 0))
+        )
+
+    def _applied(self, step: Callable[[Tensor], Tensor], X: np.ndarray) -> np.ndarray:
+        return in_batches(lambda rows: step(_CPU.tensor(rows)).numpy(), X, self._widest)
+
+    @cached_property
+    def _widest(self) -> int:
+        return longest_side(self.arrays)
 
 
 class TrainedHead(Record, kind="trained-head"):

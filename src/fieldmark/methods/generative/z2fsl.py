@@ -14,9 +14,8 @@ from fieldmark.decision.folds import Fold, Trial, inseparable
 from fieldmark.decision.selection import Settings
 from fieldmark.errors import InputError
 from fieldmark.methods.generative.backbones import Backbone, Lesson, Nets
-from fieldmark.methods.generative.backbones.vaegan import VAEGAN
 from fieldmark.methods.generative.few_shot import train_head
-from fieldmark.methods.generative.heads import Head, make_head
+from fieldmark.methods.generative.heads import Head
 from fieldmark.methods.generative.method import Generative
 from fieldmark.methods.generative.paper import PAPER_PRESETS
 from fieldmark.methods.generative.parts import is_replayable
@@ -53,6 +52,11 @@ class Z2FSL(Generative, kind="z2fsl"):
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"iterations": (150, 300, 600, 1200)}
     patience: ClassVar[int | None] = 1
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PAPER_PRESETS
+    # Beside the VAE's loss and the head's, a light critic is enough.
+    part_options: ClassVar = {
+        name: {"critic_steps": 2, "critic_hidden": 256, "adversarial_weight": 0.5}
+        for name in ("f-vaegan", "tf-vaegan", "gaussian-correction")
+    }
 
     head: str | Head = "prototypical"
     folds: int = 2
@@ -89,7 +93,7 @@ class Z2FSL(Generative, kind="z2fsl"):
         """
         if pretrain is None or X is None:
             return super().fit(X, y, **details)
-        if not (make_head(self.head).episodic and self.pretrain_episodes):
+        if not (self.part("head").episodic and self.pretrain_episodes):
             raise InputError("Pre-training needs a few-shot head, and `pretrain_episodes` above 0.")
         rows = check_features(pretrain[0], check_features(X).shape[1], "The pre-training features")
         worker = copy.copy(self)
@@ -99,7 +103,7 @@ class Z2FSL(Generative, kind="z2fsl"):
 
     def learn(self, task: Task, run: Run, stops: Sequence[int]) -> Iterator[Weights]:
         backbone, nets, lesson, snapshot = self._begin(task, run)
-        head = make_head(self.head)
+        head = self.part("head")
         start = TrainedHead.untrained(head, snapshot().transform(task.X), task.seed)
         net = start.trainable(run)
         self._pretrain(backbone, nets, head, net, lesson)
@@ -110,16 +114,14 @@ class Z2FSL(Generative, kind="z2fsl"):
         ):
             trained, final = snapshot(), TrainedHead.of(head, start.width, net)
             if self.test_head is not None or not head.episodic:
-                final = TrainedHead.untrained(
-                    make_head(self.test_head or head), trained.transform(task.X), task.seed
-                )
+                final = TrainedHead.untrained(self._last_head(), trained.transform(task.X), task.seed)
             yield self._weights(task, trained, self._finetuned(backbone, nets, final, lesson))
 
     def tune(self, task: Task, *details: Any) -> Any:
         # A few short rows are learnt long before the grid's end.
         longest = max(300, 4 * task.X.shape[1], len(task.X) // 8)
         method = copy.copy(self)
-        method.__dict__["grid"] = {
+        vars(method)["grid"] = {
             **self.grid,
             "iterations": [n for n in self.grid["iterations"] if n <= longest],
         }
@@ -134,12 +136,8 @@ class Z2FSL(Generative, kind="z2fsl"):
             method._others = tuple(part[kept] for part in self._others)
         return super(Z2FSL, method).rehearse(task, fold, candidates)
 
-    def _part(self, option: str, part: Any) -> Any:
-        made = super()._part(option, part)
-        if isinstance(part, str) and isinstance(made, VAEGAN):
-            # Beside the VAE's loss and the head's, a light critic is enough.
-            made.set_params(critic_steps=2, critic_hidden=256, adversarial_weight=0.5)
-        return made
+    def _last_head(self) -> Head:
+        return self.part("head", self.test_head)
 
     def _fingerprint(self, task: Task, *more: Any) -> str:
         return super()._fingerprint(task, self._others, *more)

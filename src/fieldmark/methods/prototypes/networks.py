@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from fieldmark.methods.classic import ClassicMethod
 from fieldmark.scaling import unit_rows
+from fieldmark.shapes import Shapes
 from fieldmark.task import Catalog, Task, Weights
 from fieldmark.training import NeuralMethod
 
@@ -17,6 +18,7 @@ class PrototypeNetwork(ClassicMethod, NeuralMethod):
 
     grid: ClassVar = {"iterations": (10, 20, 40, 70, 100, 150, 220, 320, 450, 640, 900)}
     patience = 3
+    shapes: ClassVar[Shapes] = {"network": "m d", "prototypes": "c d"}
 
     folds: int = 1
 

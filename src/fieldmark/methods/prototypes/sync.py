@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from fieldmark.decision.selection import Settings
 from fieldmark.methods.classic import ClassicMethod
 from fieldmark.methods.linear_models import SQUARED_HINGE, LinearClassifiers, one_versus_rest
+from fieldmark.shapes import in_batches
 from fieldmark.task import Catalog, Task, Weights
 
 
@@ -30,6 +31,7 @@ class SYNC(ClassicMethod, kind="sync"):
     """
 
     grid: ClassVar = {"penalty": (100.0, 30.0, 10.0, 3.0, 1.0), "sharpness": (0.03, 0.15, 0.3, 0.6, 1.2, 2.5)}
+    shapes: ClassVar = {"bases": "s m", "base_classifiers": "s e", "sharpness": "", "classifiers": "e c"}
 
     penalty: float | None = None
     sharpness: float | None = None
@@ -44,8 +46,10 @@ class SYNC(ClassicMethod, kind="sync"):
             yield {"bases": bases, "base_classifiers": inverse(sharpness) @ seen.T, "sharpness": sharpness}
 
     def enroll(self, weights: Weights, catalog: Catalog) -> Weights:
-        shares = _shares(catalog.descriptions, weights["bases"], weights["sharpness"])
-        return {"classifiers": (shares @ weights["base_classifiers"]).T.astype(np.float32)}
+        def blended(descriptions: np.ndarray) -> np.ndarray:
+            return _shares(descriptions, weights["bases"], weights["sharpness"]) @ weights["base_classifiers"]
+
+        return {"classifiers": in_batches(blended, catalog.descriptions, catalog.n_seen).T.astype(np.float32)}
 
     def scores(self, weights: Weights, X: np.ndarray) -> np.ndarray:
         return X @ weights["classifiers"][:-1] + weights["classifiers"][-1]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from fieldmark.component import Component, Count
 from fieldmark.errors import InputError
 from fieldmark.methods.generative.backbones.networks import Conditional
+from fieldmark.shapes import Shapes
 from fieldmark.storable import Record
 from fieldmark.task import Catalog, Task, Weights
 from fieldmark.training import Episode, Losses, Rows, Run, Step
@@ -69,6 +70,8 @@ class Backbone(Component):
     # The networks that the generator's step moves, and those that a fitted model keeps.
     trained: ClassVar[tuple[str, ...]] = ("generator", "encoder")
     kept: ClassVar[tuple[str, ...]] = ("generator",)
+    # What a model file must give the arrays of `study`. d is the width of a row.
+    shapes: ClassVar[Shapes] = {}
     # True if its steps never read a tensor's value or the iteration; see `train_in_stages`. Not inherited.
     replayable: ClassVar[bool] = False
 
@@ -97,7 +100,10 @@ class Backbone(Component):
         return catalog.descriptions
 
     def build(self, run: Run, sizes: Sizes) -> nn.ModuleDict:
-        """Every network, by name. It is also called to load a model, so it sees no data."""
+        """Every network, by name. It is also called to load a model, so it sees no data.
+
+        Its tensors must be parameters or buffers on `run.device`, which loading replaces with stored ones.
+        """
         layers = [*self.widths(sizes), sizes.width]
         generator = Conditional(run, self.noise_width(sizes), sizes.conditions, layers, self.output)
         return nn.ModuleDict({"generator": generator})
@@ -125,6 +131,10 @@ class Backbone(Component):
     def transform(self, nets: Nets, X: Tensor) -> Tensor:
         """Rows (..., d) as the head sees them."""
         return X
+
+    def resample(self, nets: Nets, run: Run, X: Tensor) -> Tensor:
+        """As `transform`, but drawn at random where the backbone gives a row a distribution."""
+        return self.transform(nets, X)
 
     def support(self, nets: Nets, run: Run, conditions: Tensor, shots: int) -> Tensor:
         """(k, shots, width of `transform`) made-up examples for the head at test time."""

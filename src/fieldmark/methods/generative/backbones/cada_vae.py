@@ -119,6 +119,9 @@ class AlignedVAEs(PoolCritic, kind="backbone:cada-vae"):
     def transform(self, nets: Nets, X: Tensor) -> Tensor:
         return nets.encoder(nets.units(X)).chunk(2, dim=-1)[0]
 
+    def resample(self, nets: Nets, run: Run, X: Tensor) -> Tensor:
+        return draw_latent(run, *nets.encoder(nets.units(X)).chunk(2, dim=-1))
+
     def support(self, nets: Nets, run: Run, conditions: Tensor, shots: int) -> Tensor:
         encoded = nets.description_encoder(conditions)[:, None].expand(-1, shots, -1)
         return draw_latent(run, *encoded.chunk(2, dim=-1))

@@ -42,7 +42,6 @@ class CreativeGAN(PivotGAN, kind="backbone:cizsl"):
     trained: ClassVar[tuple[str, ...]] = ("generator", "orders")
     replayable: ClassVar[bool] = True
 
-    pivot_weight: float = 1.0
     realism_weight: float = 1.0
     creativity_weight: float = 0.1
 

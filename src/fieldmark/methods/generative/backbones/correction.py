@@ -36,6 +36,7 @@ class GaussianCorrection(VAEGAN, kind="backbone:gaussian-correction"):
     """
 
     replayable: ClassVar[bool] = True
+    shapes: ClassVar = {"means": "_ d", "centre": "d"}
 
     output: Literal["none"] = "none"
     correction: float = 1.0

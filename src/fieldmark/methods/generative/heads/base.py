@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fieldmark.component import Component
+from fieldmark.methods.generative.cost import Cost
+from fieldmark.shapes import check_shapes
 from fieldmark.task import Weights
 from fieldmark.training import Run, to_numpy
 
@@ -57,8 +59,13 @@ class Head(Component):
             )
         }
 
+    def cost(self, n_rows: int, width: int, n_classes: int) -> Cost:
+        """What `enroll` takes for so much support, besides holding it."""
+        return Cost()
+
     def scores(self, memory: Weights, queries: Tensor) -> Tensor:
         """(n, C) scores of (n, e) embedded queries."""
+        check_shapes(memory, {"support": ("_ _ e",)}, e=queries.shape[1])
         columns = []
         for support in map(Run().tensor, memory["support"]):
             pieces = queries.split(max(1, _MOST_PAIRS // support.shape[:2].numel()))

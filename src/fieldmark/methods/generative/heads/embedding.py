@@ -37,7 +37,7 @@ class EmbeddingHead(Head):
         layers = MLP(
             run, sizes, hidden="relu", output="relu" if self.rectify else "none", std=self.off_diagonal
         )
-        if self.off_diagonal is not None and not run.blank:
+        if self.off_diagonal is not None and run.device.type != "meta":
             for layer in layers.linears:
                 layer.weight.detach().fill_diagonal_(1)
         return Embedding(layers, torch.zeros(width, device=run.device))

@@ -10,9 +10,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fieldmark.component import Count
+from fieldmark.methods.generative.cost import Cost, multiplications
 from fieldmark.methods.generative.heads.base import Head
 from fieldmark.task import Weights
 from fieldmark.training import Linear, Rows, Run, Step, to_numpy, train
+
+# However small an update is, it takes as long as this many multiplications.
+_LEAST_UPDATE = 2**23
 
 
 class LinearSoftmax(Head, kind="head:linear"):
@@ -38,7 +42,7 @@ class LinearSoftmax(Head, kind="head:linear"):
         centre, gain = torch.zeros_like(X[0]), 1.0
         if self.standardize:
             centre, gain = X.mean(dim=0), 1 / (float(X.var(dim=0).mean().sqrt()) or 1)
-        rows = Rows(run, to_numpy((X - centre) * gain), np.repeat(np.arange(len(sizes)), sizes))
+        rows = Rows(run, X.sub_(centre).mul_(gain).cpu().numpy(), np.repeat(np.arange(len(sizes)), sizes))
         layer = Linear(run, X.shape[1], len(sizes), std=0)
         draw = rows.balanced_batch if self.balanced else rows.batch
 
@@ -46,10 +50,18 @@ class LinearSoftmax(Head, kind="head:linear"):
             return self.misfit(layer, *draw(self.batch_size))
 
         step = Step("classifier", layer.parameters(), loss, self.learning_rate, betas=(0.5, 0.999))
-        updates = max(100, math.ceil(self.epochs * len(X) / self.batch_size))
-        train(run, layer, [step], updates, label="Fitting the classifier")
+        train(run, layer, [step], self._updates(len(X)), label="Fitting the classifier")
         weight = layer.weight * gain
         return {"weight": to_numpy(weight), "bias": to_numpy(layer.get_parameter("bias") - weight @ centre)}
+
+    def cost(self, n_rows: int, width: int, n_classes: int) -> Cost:
+        # The layer and a batch each exist several times over: as gradients, moments and activations.
+        numbers = 4 * (width * n_classes + self.batch_size * (width + n_classes))
+        update = max(_LEAST_UPDATE, multiplications(self.batch_size, width, n_classes))
+        return Cost(numbers, self._updates(n_rows) * update)
+
+    def _updates(self, n_rows: int) -> int:
+        return max(100, math.ceil(self.epochs * n_rows / self.batch_size))
 
     def misfit(self, layer: Linear, X: Tensor, labels: Tensor) -> Tensor:
         """The loss on one batch."""

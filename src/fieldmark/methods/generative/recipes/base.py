@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from fieldmark.component import Count
-from fieldmark.methods.generative.backbones import make_backbone
 from fieldmark.methods.generative.heads import Head
 from fieldmark.methods.generative.method import Generative
 from fieldmark.task import Task, Weights
@@ -34,7 +33,6 @@ class Recipe(Generative):
     ways: Count = 64
     queries: Count = 2
     shots: Count = 2
-    unseen_shots: Count = 100
     average_weights: bool = True
     # A critic's gradient penalty fixes a scale, so the length of the rows matters.
     scaling: str = "auto,whiten:256,unit,length:3"
@@ -44,6 +42,6 @@ class Recipe(Generative):
         wanted = max(_FEWEST_ITERATIONS, _ITERATIONS_PER_FEATURE * width, n_rows // _ROWS_PER_ITERATION)
         usual = min(wanted, self.most_iterations)
         method = copy.copy(self)
-        if make_backbone(self.backbone).hidden is None:
+        if self.part("backbone").hidden is None:
             method.set_params(backbone__hidden=min(max(2 * width, _NARROWEST), _WIDEST))
         return super(Recipe, method).learn(task, run, [usual if stop is None else stop for stop in stops])

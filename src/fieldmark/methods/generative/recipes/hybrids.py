@@ -3,9 +3,6 @@
 from typing import ClassVar
 
 from fieldmark.methods.generative.backbones import Backbone
-from fieldmark.methods.generative.backbones.vaegan import VAEGAN
-from fieldmark.methods.generative.heads import Head
-from fieldmark.methods.generative.heads.penalized import PenalizedSoftmax
 from fieldmark.methods.generative.recipes import published
 from fieldmark.methods.generative.recipes.base import Recipe
 
@@ -23,8 +20,9 @@ class FVAEGAN(Recipe, kind="f-vaegan"):
     """
 
     presets: ClassVar = published.F_VAEGAN
+    part_options: ClassVar = {"f-vaegan": {"critic_steps": 3}}
 
-    backbone: str | Backbone = VAEGAN(critic_steps=3)
+    backbone: str | Backbone = "f-vaegan"
 
 
 class TFVAEGAN(Recipe, kind="tf-vaegan"):
@@ -39,7 +37,7 @@ class TFVAEGAN(Recipe, kind="tf-vaegan"):
     """
 
     presets: ClassVar = published.TF_VAEGAN
+    # The penalty grows with the number of columns, and the decoder's add little that is new.
+    part_options: ClassVar = {"softmax": {"penalty": 3e-5}}
 
     backbone: str | Backbone = "tf-vaegan"
-    # The penalty grows with the number of columns, and the decoder's add little that is new.
-    head: str | Head = PenalizedSoftmax(penalty=3e-5)

@@ -1,11 +1,11 @@
 """Methods whose critic names the class, and whose class means are tied to real ones."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from fieldmark.component import Count
 from fieldmark.methods.generative.backbones import Backbone
 from fieldmark.methods.generative.heads import Head
-from fieldmark.methods.generative.heads.neighbors import NearestNeighbors
+from fieldmark.methods.generative.method import SeenSupport
 from fieldmark.methods.generative.recipes import published
 from fieldmark.methods.generative.recipes.base import Recipe
 
@@ -24,10 +24,11 @@ class GAZSL(Recipe, kind="gazsl"):
 
     presets: ClassVar = published.GAZSL
     most_iterations: ClassVar[int] = 400
+    part_options: ClassVar = {"neighbors": {"neighbors": 20, "metric": "cosine"}}
 
     backbone: str | Backbone = "gazsl"
-    head: str | Head = NearestNeighbors(neighbors=20, metric="cosine")
-    seen_support: Literal["real", "generated"] = "generated"
+    head: str | Head = "neighbors"
+    seen_support: SeenSupport = "generated"
     shots: Count = 4
     unseen_shots: Count = 60
 
@@ -40,7 +41,8 @@ class CIZSL(GAZSL, kind="cizsl"):
     the critic's class probabilities are from uniform.
 
     Departures: those of `GAZSL`. The divergence has its textbook exponent, which the authors' code inverts.
-    Its weight is fixed, not cross-validated.
+    Its weight is fixed, not cross-validated. Outside the presets the pivot keeps GAZSL's weight of 5: the
+    authors' 1 is too weak for a short run, against a critic that counts twice.
     """
 
     presets: ClassVar = published.CIZSL

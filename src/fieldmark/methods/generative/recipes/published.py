@@ -131,6 +131,7 @@ GDAN = _presets(
         "ways": _each(64, 32, 64),
         "queries": _each(2, 8, 2),
         "unseen_shots": 500,
+        "head": "neighbors",
     },
 )
 
@@ -146,6 +147,8 @@ CADA_VAE = _presets(
         "learning_rate": 1.5e-4,
         "ways": 25,
         "unseen_shots": 400,
+        "seen_support": "resampled",
+        "seen_shots": 200,
         "head__epochs": _each(23, 29, 21),
         "head__batch_size": 32,
     },

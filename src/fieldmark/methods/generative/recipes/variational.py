@@ -28,18 +28,18 @@ class GDAN(Recipe, kind="gdan"):
     """A generator and a regressor learn to undo each other, and one discriminator judges the pairs of both.
 
     Huang, Wang, Yu and Wang, "Generative Dual Adversarial Network for Generalized Zero-shot Learning",
-    CVPR 2019. The generator is a VAE, trained alone first. The nearest example predicts.
+    CVPR 2019. The generator is a VAE, trained alone first.
 
     Departures: those of `CVAE`, and a linear output. Noise is Gaussian, where the authors' code draws it
     uniformly. Squared errors are summed over columns, not averaged. The encoder mirrors the generator and
-    has no dropout, and Adam is the family's, without weight decay.
+    has no dropout, and Adam is the family's, without weight decay. Outside the presets a softmax predicts,
+    not the nearest example: that rule sets scattered real rows against tight generated ones.
     """
 
     presets: ClassVar = published.GDAN
     most_iterations: ClassVar[int] = 400
 
     backbone: str | Backbone = "gdan"
-    head: str | Head = "neighbors"
     unseen_shots: Count = 50
 
 
@@ -66,9 +66,9 @@ class CADAVAE(Recipe, kind="cada-vae"):
     Variational Autoencoders", CVPR 2019.
 
     Departures: those of `Recipe`. Latents are drawn in the usual way; the authors' code takes the variance
-    for the standard deviation and shares one noise value across a row. Seen classes are known to the softmax
-    by their rows' latent means, not by draws. All four networks have one width and a leaky activation.
-    The alignment weight is 2, not 8.13, which empties the latent space when features are few and noisy.
+    for the standard deviation and shares one noise value across a row. All four networks have one width and a
+    leaky activation. Outside the presets, seen classes are known to the softmax by their rows' latent means,
+    not by draws, and the alignment weight is 2: 8.13 empties the latent space of few and noisy features.
     """
 
     presets: ClassVar = published.CADA_VAE

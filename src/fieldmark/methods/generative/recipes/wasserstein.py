@@ -7,7 +7,8 @@ from scipy.special import entr, softmax
 
 from fieldmark.component import Count
 from fieldmark.errors import InputError
-from fieldmark.methods.generative.backbones import Backbone, wgan
+from fieldmark.methods.generative.backbones import Backbone
+from fieldmark.methods.generative.cost import Cost, multiplications
 from fieldmark.methods.generative.heads import Head
 from fieldmark.methods.generative.recipes import published
 from fieldmark.methods.generative.recipes.base import Recipe
@@ -28,8 +29,9 @@ class WGAN(Recipe, kind="wgan"):
     """
 
     presets: ClassVar = published.WGAN
+    part_options: ClassVar = {"wgan": {"critic_steps": 3}}
 
-    backbone: str | Backbone = wgan.WGAN(critic_steps=3)
+    backbone: str | Backbone = "wgan"
 
 
 class FCLSWGAN(Recipe, kind="f-clswgan"):
@@ -83,12 +85,21 @@ class LisGAN(Recipe, kind="lisgan"):
             for label, support in enumerate(supports)
         ]
 
+    def cost(self, weights: Weights, catalog: Catalog) -> Cost:
+        cost = super().cost(weights, catalog)
+        if "pool" not in weights:
+            return cost
+        head, (n_rows, width), n_classes = weights["head"].head, weights["pool"].shape, len(catalog.classes)
+        # At worst, a head compares each row of the pool with every number that it holds.
+        scoring = Cost(4 * n_rows * n_classes, multiplications(n_rows, cost.numbers))
+        return cost + cost + scoring + head.cost(n_rows, width, n_classes)
+
     def check_options(self, prefix: str = "") -> None:
         super().check_options(prefix)
         if self.confident_share > 1:
             raise InputError(f"The option confident_share takes 0 to 1, not {self.confident_share}.")
 
-    def _weights(self, task: Task, backbone: TrainedBackbone, head: TrainedHead) -> Weights:
+    def _weights(self, task: Task, backbone: TrainedBackbone, head: TrainedHead | None = None) -> Weights:
         weights = super()._weights(task, backbone, head)
         if task.pool is not None and len(task.pool) and self.confident_share:
             kept = np.random.default_rng(task.seed).permutation(len(task.pool))[:_MOST_POOL_ROWS]
