@@ -64,7 +64,7 @@ def main(folder):
     path = folder / "table.csv"
     for title, (frame, dialect, read) in cases.items():
         above = dialect.pop("title", "")
-        path.write_text(above + frame.to_csv(**dialect))
+        path.write_text(above + frame.to_csv(**dialect), "utf-8", newline="")
         dialect["skiprows"] = above.count("\n")
         ours, parsing = seconds(partial(read, path)), seconds(partial(pd.read_csv, path, **dialect))
         print(f"| {title} | {ours:.2f} | {ours / parsing:.1f} |")

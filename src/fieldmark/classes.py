@@ -1,7 +1,6 @@
 """Class descriptions."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldmark.errors import InputError
-from fieldmark.names import find, listing
+from fieldmark.names import find, listing, repeated
 from fieldmark.storable import Record
 from fieldmark.tables.building import class_fields
 from fieldmark.tables.coding import ColumnCoding, Numbers
@@ -205,10 +204,8 @@ def _distinct_names(names: Iterable[Any]) -> np.ndarray:
         raise InputError("Give one name for each class, and at least one class.")
     if labels.dtype.kind not in "iu":
         labels = labels.astype(str)
-    if repeated := [name for name, count in Counter(labels.tolist()).items() if count > 1]:
-        raise InputError(
-            f"These classes are named more than once: {listing(repeated)}. Keep one row for each."
-        )
+    if twice := repeated(labels.tolist()):
+        raise InputError(f"These classes are named more than once: {listing(twice)}. Keep one row for each.")
     return labels
 
 

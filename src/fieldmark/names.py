@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -40,6 +41,10 @@ def find(wanted: Iterable[object], known: Iterable[object]) -> np.ndarray:
         for row in np.flatnonzero(positions < 0):
             positions[row] = loose.get(name_key(names[row]), -1)
     return positions
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def nearest(name: object, known: Iterable[object]) -> str | None:

@@ -11,7 +11,7 @@ import pytest
 
 import fieldmark as fm
 from fieldmark.dataset import EncoderId
-from fieldmark.readers import delimited, read_inputs
+from fieldmark.readers import delimited, read_inputs, streams
 
 pytestmark = pytest.mark.filterwarnings("error::fieldmark.FieldmarkWarning")
 
@@ -81,6 +81,26 @@ def test_manifests(photos, write, text):
         ["train", "test"],
         ["B1"] * 2,
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "folder,file,class\nphotos/2020,a.jpg,x\nphotos/2021/,a.jpg,y\n",
+        "Directory;FileName;Species\nphotos\\2020;a.jpg;x\nphotos\\2021;a.jpg;y\n",
+        "path,filename,class\nphotos/2020,a.jpg,x\nphotos/2021,a.jpg,y\n",
+        "path,filename,class\nphotos/2020/a.jpg,a.jpg,x\nphotos/2021/a.jpg,a.jpg,y\n",
+        "path,folder,class\nphotos/2020/a.jpg,2020,x\nphotos/2021/a.jpg,2021,y\n",
+        "folder,path,class\nphotos,2020/a.jpg,x\nphotos,2021/a.jpg,y\n",
+    ],
+)
+def test_a_folder_column_is_joined_if_the_photos_are_there(photos, write, monkeypatch, text):
+    root = photos("2020/a.jpg", "2021/a.jpg")
+    write("another photo", "a.jpg")
+    monkeypatch.setattr(streams, "_LARGE_FILE", 0)
+    for data in (fm.read_data(write(text)), *streams.stream_inputs([write(text)]).pieces()):
+        assert [*map(Path, data.paths)] == [root / "2020" / "a.jpg", root / "2021" / "a.jpg"]
+        assert len(set(data.ids)) == 2
 
 
 def test_a_manifest_to_predict_needs_no_labels(write):

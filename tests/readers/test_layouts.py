@@ -48,6 +48,10 @@ SPELLINGS = {
     "units row": CLEAN.replace("legs\n", "legs\n,kg,count\n"),
     "blank rows": CLEAN.replace("\nemu", "\n\n,,\n  \nemu") + ",,\n\n",
     "total and note": CLEAN + "Total,1205.25,12\nMean,401.75,4\n\nSource: a book\n",
+    "statistics": CLEAN + "\nMin,0.5,2\nMax,1200.25,6\nMean,401.75,4\nSD,691.5,2\nn,3\n",
+    "min and max": CLEAN + "Minimum,0.5,2\nMAX.,1200.25,6\n",
+    "mean and spread": CLEAN + "Mean \u00b1 SD,402 \u00b1 692,4 \u00b1 2\n",
+    "indexed statistics": ",class,mass,legs\n0,cat,4.5,4\n1,emu,1200.25,2\n2,ant,.5,6\n3,Median,4.5,4",
     "repeated header": CLEAN.replace("emu", "class,mass,legs\nemu"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "stray index": FRAME.set_axis([7, 3, 5]).to_csv(),
@@ -75,7 +79,8 @@ def test_formats(tmp_path, suffix):
         ".jsonl": lambda: FRAME.to_json(path, orient="records", lines=True),
         ".csv.gz": lambda: path.write_bytes(gzip.compress(CLEAN.encode())),
     }
-    writers.get(suffix, lambda: FRAME.to_excel(path, startrow=2, startcol=1))()
+    # Given a Path, pandas writes XLSX whatever the suffix.
+    writers.get(suffix, lambda: FRAME.to_excel(str(path), startrow=2, startcol=1))()
     assert_clean(fm.read_classes(path))
 
 
@@ -128,6 +133,48 @@ def test_rows_that_only_look_special_are_classes(write):
     assert classes.names.tolist() == ["NA", "007", "None", "#1", "mean"]
 
 
+def test_summary_rows_of_frames_and_feature_tables():
+    frame = FRAME.set_index("class")
+    assert_clean(fm.ClassSet(pd.concat([frame, frame.describe()])))
+    rows = pd.DataFrame({"class": ["a", "max", "max", "max"], "f": [1, 5, 5, 5]})
+    assert len(fm.read_data(rows)) == 4
+    assert len(fm.read_data(rows.assign(**{"class": ["a", "a", "total", "total"]}))) == 4
+    assert len(fm.read_data(pd.concat([rows, pd.DataFrame({"class": ["Mean"], "f": [4]})]))) == 4
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [
+        ("Max,30,4\n", ["Max"]),
+        ("Min,1,2\nMax,9,8\n", ["Min", "Max"]),
+        ("Max,30,4\nMean,308.81,4\nSD,594.4,1.63\n", ["Max"]),
+        ("Max,30,4\nTotal,1235.25,16\n", ["Max"]),
+    ],
+)
+def test_a_class_named_like_a_statistic_stays(write, rows, kept):
+    assert fm.read_classes(write(CLEAN + rows)).names.tolist() == ["cat", "emu", "ant", *kept]
+
+
+def test_summary_rows_in_doubt(write):
+    with pytest.warns(fm.FieldmarkWarning, match="numbers of 'Mean' do not"):
+        assert_clean(fm.read_classes(write(CLEAN + "Mean,77,3\nMin,0.5,2\nMax,1200.25,6\n")))
+    assert len(fm.read_classes(write(CLEAN + "total,7,3\n"), known=["Total"])) == 4
+    assert len(fm.read_classes(write("class,a,b\nx,1,0\ny,1,0\nz,0,1\nmean,1,0\n"))) == 4
+
+
+def test_a_stray_quote_beside_a_cell_of_two_lines(write):
+    classes = fm.read_classes(write('class,description\r\ncat,"a\r\npet"\r\nemu,"tall" \r\n'))
+    assert classes.descriptions == (("a\npet",), ("tall",))
+
+
+def test_merged_cells_in_ods(tmp_path):
+    frame = pd.DataFrame({"family": list("aab"), "class": list("xyz"), "size": [1, 5, 3]})
+    with pd.ExcelWriter(path := tmp_path / "book.ods", engine="odf") as book:
+        FRAME.to_excel(book, sheet_name="first")
+        frame.set_index(["family", "class"]).to_excel(book, sheet_name="second", startrow=2, startcol=1)
+    assert fm.read_classes(f"{path}#second").traits.tolist() == [[1, 0, 1], [1, 0, 5], [0, 1, 3]]
+
+
 def test_a_missing_header_loses_no_row(write):
     with pytest.warns(fm.FieldmarkWarning, match="no header"):
         assert fm.read_classes(write("cat,1.5,2\nemu,2.5,0\n")).traits.tolist() == [[1.5, 2], [2.5, 0]]
@@ -141,7 +188,8 @@ def test_a_missing_header_loses_no_row(write):
         ("class,a\n", "no rows of data"),
         ("<!DOCTYPE html><html>", "web page"),
         ("class,a\nG\u00e9o,1\n".encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        ('class,a\ncat,1\nemu,"2', "quotes .* from line 3"),
         ("class,a,b\ncat,1,5,2\nemu,2,3\n", "Row 2 .* has 4 cells"),
         ('class,a\n"cat,1\nemu,2\n', "quotes .* from line 2"),
         ("class,a\ncat,1\ncat,2\n", "another row for 'cat'"),

@@ -113,6 +113,18 @@ def test_identifiers_and_notes_are_no_traits():
         fm.read_classes(frame, ignore=["lgs"])
 
 
+def test_counts_of_specimens_and_flags_of_inferred_values_are_no_traits(write):
+    table = write(
+        "class,n_specimens,adults,young,eggs,mass,mass imputed,diet inferred,wing measurements\n"
+        "a,9,5,4,0,12,yes,fish,110\nb,4,4,0,2,15,no,seed,95\nc,7,1,6,3,11,no,fish,140\n"
+    )
+    traits = ("eggs", "mass", "diet inferred=fish", "diet inferred=seed", "wing measurements")
+    assert fm.read_classes(table).trait_names == traits
+    assert fm.read_classes(table, traits="young").trait_names == ("young",)
+    apart = write("class,sample size,legs,eggs\na,30,4,2\nb,25,2,3\nc,40,6,1\n")
+    assert fm.read_classes(apart).trait_names == ("legs", "eggs")
+
+
 def test_texts_prompts_and_repeated_rows(write):
     long = "word " * 50_000
     classes = fm.read_classes(
@@ -168,7 +180,8 @@ def test_avonet():
     classes = fm.read_classes(SHARED / "samples" / "avonet.csv")
     assert classes.names[0] == "Accipiter albogularis"
     assert {"log(Mass)", "Wing.Length", "Habitat=forest"} <= set(classes.trait_names)
-    left_out = ("Sequence", "Avibase", "Mass.", "Reference", "Genus")
+    left_out = ("Sequence", "Avibase", "Mass.", "Reference", "Genus", "Total", "Female", "Male", "Unknown")
+    left_out += ("Complete", "Inference", "Traits")
     assert not [name for name in classes.trait_names if name.startswith(left_out)]
 
 

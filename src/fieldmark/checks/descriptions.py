@@ -33,7 +33,7 @@ def check_descriptions(report: Report, classes: ClassSet, seen: np.ndarray | Non
         )
     if twins := _alike(names, map(name_key, names)):
         report.cautions.append(
-            f"These names differ only in letter case or punctuation, yet each is a class: "
+            "These names differ only in letter case or punctuation, yet each is a class: "
             f"{listing(twins, limit=shown)}. If they are one class, keep one row."
         )
     if seen is not None and seen.any():
@@ -78,7 +78,6 @@ def _check_learnable(report: Report, classes: ClassSet, seen: np.ndarray, shown:
             )
     if (~seen).sum() > max(_MOST_UNSEEN_PER_SEEN * seen.sum(), 20):
         report.cautions.append(
-            f"{(~seen).sum()} of the {len(classes)} classes in the table have no examples, "
-            "and every one is a "
-            "possible answer. If you expect only some of them, name those with --only."
+            f"{(~seen).sum()} of the {len(classes)} classes in the table have no examples, and every one "
+            "is a possible answer. If you expect only some of them, name those with --only."
         )

@@ -45,8 +45,7 @@ def check_labels(report: Report, data: Dataset, classes: ClassSet | None, shown:
     ]:
         report.cautions.append(
             f"These classes have fewer than {_FEWEST_EXAMPLES} training examples: "
-            f"{listing(tiny, limit=shown)}. "
-            "Add more if you can."
+            f"{listing(tiny, limit=shown)}. Add more if you can."
         )
     if classes is None:
         report.notes.append(f"Classes: {len(totals)}, of which {(totals > 0).sum()} have training rows.")
@@ -93,8 +92,7 @@ def check_rows(report: Report, data: Dataset, thorough: bool, shown: int) -> Non
         if len(both):
             report.cautions.append(
                 "These groups have both train and test rows, which flatters the test: "
-                f"{listing(both, limit=shown)}. "
-                "Keep each group on one side."
+                f"{listing(both, limit=shown)}. Keep each group on one side."
             )
     if data.X is not None:
         _check_features(report, data, data.X, thorough, shown)
@@ -120,8 +118,7 @@ def _check_features(report: Report, data: Dataset, X: np.ndarray, thorough: bool
     if bad.any():
         (report.errors if (bad & _training(data)).any() else report.cautions).append(
             f"The features in {data.source} hold NaN or infinite values in {bad.sum()} of {len(X)} rows, "
-            "first at "
-            f"index {bad.argmax()}. Remove those rows or compute them again."
+            f"first at index {bad.argmax()}. Remove those rows or compute them again."
         )
     if thorough:
         names = np.array([f"row {row}" for row in range(len(X))]) if data.ids is None else data.ids

@@ -9,7 +9,7 @@ from typing import Any
 from fieldmark.classes import ClassSet
 from fieldmark.errors import InputError, warn
 from fieldmark.names import find, separated
-from fieldmark.readers.files import existing, open_text
+from fieldmark.readers.files import existing, reading, text_lines
 from fieldmark.readers.heading import is_comment
 from fieldmark.readers.table_files import is_table, read_table
 from fieldmark.tables.building import Names, class_fields
@@ -91,8 +91,8 @@ def _lines_of_names(source: str, known: list[str], encoding: str) -> list[str]:
     """The lines of a plain list, where a comma may be part of a name. Nothing, if the file is a table."""
     if Path(source).suffix.lower() not in ("", ".txt", ".lst"):
         return []
-    with open_text(existing(source), encoding) as file:
-        lines = [line for line in tidy(file) if line and not is_comment([line])]
+    with reading(path := existing(source), "a list of names", "Write a name on each line."):
+        lines = [line for line in tidy(text_lines(path, encoding)) if line and not is_comment([line])]
     if any("\t" in line for line in lines):
         return []
     has_header = bool(lines) and names_a_role(lines[0]) and find(lines[:1], known)[0] < 0
@@ -106,9 +106,9 @@ def _table(source: Any, encoding: str, known: list[str]) -> Table:
         raise InputError(f"A class table is a path or a DataFrame, not a {type(source).__name__}.")
     table = read_table(source, encoding, of_classes=True, known=known)
     if not table.headed and (len(table.columns) > 1 or not os.fspath(source).lower().endswith(".txt")):
+        first = table.columns[0].texts[0][:40]
         warn(
-            f"{table.source} seems to have no header, so its first row "
-            f"('{table.columns[0].texts[0][:40]}') is a "
-            "class. If it is the header, call the column of names 'class'."
+            f"{table.source} seems to have no header, so its first row ('{first}') is a class. "
+            "If it is the header, call the column of names 'class'."
         )
     return table

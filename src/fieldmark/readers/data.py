@@ -13,7 +13,7 @@ from fieldmark.dataset import Dataset
 from fieldmark.errors import InputError
 from fieldmark.readers.features import read_features
 from fieldmark.readers.files import StrPath, existing
-from fieldmark.readers.folders import find_photos, is_photo, no_photos, read_folder
+from fieldmark.readers.folders import find_photos, is_photo, no_photos, photo_rows, read_folder
 from fieldmark.readers.joining import share_rows, side_by_side, stacked
 from fieldmark.readers.raw_sets import read_raw_set
 from fieldmark.readers.row_tables import read_rows
@@ -51,14 +51,15 @@ def read_inputs(sources: Sources, *, encoding: str = "utf-8") -> Dataset:
         return _read_frame(sources, labelled=False)
     paths = _listed(sources)
     # Among many photos a missing one is just a row with an error.
-    parts = [_inputs(path, encoding, may_be_missing=len(paths) > 1) for path in paths]
+    parts: list[Any] = [_inputs(path, encoding, may_be_missing=len(paths) > 1) for path in paths]
     if len(parts) == 1:
         return parts[0]
     if all(part.X is None for part in parts):
-        photos, ids = (
-            [getattr(part, name) for part in parts] or [np.empty(0, str)] for name in ("paths", "ids")
+        return Dataset(
+            paths=np.concatenate([np.empty(0, str), *(part.paths for part in parts)]),
+            ids=np.concatenate([np.empty(0, str), *(part.ids for part in parts)]),
+            source="the inputs",
         )
-        return Dataset(paths=np.concatenate(photos), ids=np.concatenate(ids), source="the inputs")
     if any(part.X is None for part in parts):
         raise InputError("The inputs mix photos with features. Give one kind at a time.")
     return side_by_side(parts) if share_rows(parts) else stacked(parts)
@@ -92,9 +93,8 @@ def _read_one(source: StrPath, encoding: str, *, labelled: bool) -> Dataset:
         raise InputError(f"{path} is one photo. Give a folder with a sub-folder of photos for each class.")
     if not is_table(path) and path.suffix:
         raise InputError(
-            f"{path} is not data that fieldmark reads. Give a folder of photos, a features .npz, "
-            "or a manifest "
-            "or features table in CSV, TSV, XLSX, ODS, Parquet or JSON."
+            f"{path} is not data that fieldmark reads. Give a folder of photos, a features .npz, or a "
+            "manifest or features table in CSV, TSV, XLSX, ODS, Parquet or JSON."
         )
     return read_rows(read_table(source, encoding), path.parent, labelled=labelled)
 
@@ -108,4 +108,4 @@ def _inputs(source: StrPath, encoding: str, *, may_be_missing: bool) -> Dataset:
     photos = list(find_photos(path)) if os.path.isdir(path) else [os.fspath(source)]  # noqa: PTH112
     if not photos:
         raise no_photos(path)
-    return Dataset(paths=np.array(photos), ids=np.array(photos), source=path)
+    return photo_rows(photos, path)

@@ -6,73 +6,62 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fieldmark.errors import InputError
-from fieldmark.readers.files import open_text
+from fieldmark.readers.files import check_extent, text_lines
 from fieldmark.readers.folders import is_photo
 from fieldmark.readers.heading import HEAD_ROWS, Row, find_heading
-from fieldmark.readers.layout import is_blank, may_be_total, sheet_table
+from fieldmark.readers.layout import is_blank, sheet_table
 from fieldmark.tables.cells import tidy
 from fieldmark.tables.headers import header_words, is_identifier, names_a_role
-from fieldmark.tables.limits import MOST_BYTES, MOST_CLASSES, MOST_COLUMNS, check_size
-from fieldmark.tables.numbers import marks_shown
+from fieldmark.tables.limits import MOST_BYTES, MOST_COLUMNS, check_size
+from fieldmark.tables.quantities import marks_shown
 from fieldmark.tables.table import Column, Table
 
 _SEPARATORS = "\t;,|"
 _ONE_COLUMN = "\x1e"
 _LARGE_FILE = 4 * 2**20
 _LONGEST_LINE = 16 * 2**20
+_STATED_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\s*', re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r" *-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?|NA|\?|")
 
 
 def read_delimited(path: Path, encoding: str, *, of_classes: bool) -> Table:
     # The limit is process-wide, and only ever raised: a description can be of any length.
     csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))
-    first_lines = list(itertools.islice(_lines(path, encoding), 4 * HEAD_ROWS))
-    if "".join(first_lines[:2]).count("\0") > max(4, len("".join(first_lines[:2])) // 4):
-        raise InputError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or give --encoding, such as utf-16-le."
-        )
+    first_lines = list(itertools.islice(text_lines(path, encoding, _LONGEST_LINE), 4 * HEAD_ROWS))
     separator = _separator(first_lines)
-    check_size(path, columns=max((len(row) for row in _lenient(first_lines, separator)), default=0))
+    check_size(path, columns=max((len(row) for row in _head(first_lines, separator)), default=0))
     if of_classes:
-        _check_extent(path, encoding, separator)
+        check_extent(path, separator)
     if path.stat().st_size > _LARGE_FILE and (table := _read_regular(path, encoding, separator, first_lines)):
         return table
     if not of_classes:
-        _check_extent(path, encoding, separator)
-    try:
-        table = sheet_table(*_rows(path, encoding, separator, of_classes, strict=True), str(path))
-    except csv.Error:
-        table = sheet_table(*_rows(path, encoding, separator, of_classes, strict=False), str(path))
+        check_extent(path, separator)
+    rows = _rows(text_lines(path, encoding, _LONGEST_LINE), separator, path)
+    table = sheet_table(rows, str(path), of_classes=of_classes)
     # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
     return table.with_decimal(".,") if separator == ";" else table
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    with open_text(path, encoding) as file:
-        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), "")):
-            if len(line) == _LONGEST_LINE:
-                raise InputError(
-                    f"Line {number + 1} of {path} is past the limit of {_LONGEST_LINE:,} characters."
-                )
-            yield line if number else line.removeprefix("\ufeff")
+def _head(lines: Iterable[str], separator: str) -> list[list[str]]:
+    return list(itertools.islice(itertools.filterfalse(is_blank, _reader(lines, separator)), HEAD_ROWS))
 
 
-def _lenient(lines: Iterable[str], separator: str) -> list[list[str]]:
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return list(itertools.islice((row for row in rows if not is_blank(row)), HEAD_ROWS))
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _separator(lines: list[str]) -> str:
     """The one that splits a header out, and most rows into equally many cells."""
-    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)):
+    if lines and (stated := _STATED_SEPARATOR.fullmatch(lines[0])):
         return stated[1]
 
     def merit(separator: str) -> tuple[bool, float]:
-        rows = [row for row in _lenient(lines, separator) if len(row) > 1 or row[0][:1] not in "#`"]
+        rows = [row for row in _head(lines, separator) if len(row) > 1 or row[0][:1] not in "#`"]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         titled = any(1 < len(row) <= MOST_COLUMNS and any(map(names_a_role, row)) for row in rows[:20])
         return titled, max(widths.values(), default=0) / max(len(rows), 1)
@@ -84,7 +73,7 @@ def _separator(lines: list[str]) -> str:
     best = max(merits, key=merits.__getitem__, default="")
     if best and (merits[best][0] or merits[best][1] > 0.6):
         return best
-    spaced = _lenient((line.strip() for line in lines), " ")
+    spaced = _head((line.strip() for line in lines), " ")
     if len(spaced) > 1 and merit(" ")[1] > 0.6:
         numbers = sum(_PLAIN_NUMBER.fullmatch(cell) is not None for cell in spaced[-1])
         if (
@@ -96,41 +85,29 @@ def _separator(lines: list[str]) -> str:
     return _ONE_COLUMN
 
 
-def _check_extent(path: Path, encoding: str, separator: str) -> None:
-    """Count cells without keeping them."""
-    cells = size = 0
-    with open_text(path, encoding) as file:
-        while chunk := file.read(2**20):
-            size += len(chunk)
-            cells += chunk.count(separator) + chunk.count("\n")
-            check_size(path, cells=cells, unpacked=size)
+def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[tuple[int, Row]]:
+    """Numbered rows. A stray quote is let pass, unless it swallows the lines below."""
+    taken: list[str] = []
 
+    def noted() -> Iterator[str]:
+        # A quote that the last line leaves open swallows one more.
+        for line in itertools.chain(lines, "\n"):
+            taken.append(line.strip(" \n") + "\n" if separator == " " else line)
+            yield taken[-1]
 
-def _rows(
-    path: Path, encoding: str, separator: str, of_classes: bool, *, strict: bool
-) -> tuple[list[Row], list[int]]:
-    """Strict reading fails on any stray quote. The other kind fails only if one swallows rows."""
-    lines = _lines(path, encoding)
-    padded = (line.strip(" \r\n") + "\n" for line in lines) if separator == " " else lines
-    reader = csv.reader(
-        itertools.chain(padded, "\n"), delimiter=separator, skipinitialspace=True, strict=strict
-    )
-    rows: list[Row] = []
-    numbers: list[int] = []
-    last_line = 0
+    reader = _reader(noted(), separator)
     for number, row in enumerate(reader, 1):
-        if not strict and reader.line_num > last_line + 1:
+        try:
+            if len(taken) > 1:
+                next(_reader(taken, separator, strict=True))
+        except csv.Error as error:
             raise InputError(
-                f'The quotes (") from line {last_line + 1} of {path} on do not pair up. '
+                f'The quotes (") from line {reader.line_num - len(taken) + 1} of {path} on do not pair up. '
                 'Close the quote, or double it ("") inside a quoted cell.'
-            )
-        last_line = reader.line_num
-        if not is_blank(row) and not (number == 1 and row[0].lower().startswith("sep=")):
-            rows.append(row)
-            numbers.append(number)
-            if of_classes and len(rows) > MOST_CLASSES + HEAD_ROWS:
-                check_size(path, rows=len(rows))
-    return rows, numbers
+            ) from error
+        if number > 1 or not _STATED_SEPARATOR.fullmatch(taken[0]):
+            yield number, row
+        taken.clear()
 
 
 def _read_regular(path: Path, encoding: str, separator: str, first_lines: list[str]) -> Table | None:
@@ -138,7 +115,7 @@ def _read_regular(path: Path, encoding: str, separator: str, first_lines: list[s
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
-    head = _lenient(first_lines, separator)[:20]
+    head = _head(first_lines, separator)[:20]
     if len(head) < 3 or separator not in _SEPARATORS or any(len(row) != len(head[0]) for row in head):
         return None
     heading = find_heading(head)
@@ -175,12 +152,10 @@ def _read_regular(path: Path, encoding: str, separator: str, first_lines: list[s
 
 
 def _is_irregular(table: Table) -> bool:
-    """Whether there are blank rows, comments, repeated headers, stray quotes or a total."""
+    """Whether there are blank rows, comments, repeated headers or stray quotes."""
     texts = [column for column in table.columns if isinstance(column.cells, list)]
     header = tuple(column.name for column in texts)
     rows = zip(*(column.texts for column in texts), strict=True)
-    return (
-        any(not any(row) or row[0].startswith("#") or row == header for row in rows)
-        or any(mark in "".join(column.texts) for column in texts for mark in '"\n')
-        or may_be_total([column.texts[0] for column in table.take([len(table) - 1]).columns])
+    return any(not any(row) or row[0].startswith("#") or row == header for row in rows) or any(
+        mark in "".join(column.texts) for column in texts for mark in '"\n'
     )

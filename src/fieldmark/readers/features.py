@@ -1,6 +1,7 @@
 """The features file: a NumPy `.npz` archive with no pickles."""
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -100,7 +101,7 @@ def _load(path: Path) -> dict[str, np.ndarray]:
         return {key: _member(archive, name, path) for key, name in found.items() if name}
 
 
-def _member(archive: Mapping[str, np.ndarray], name: str, path: Path) -> np.ndarray:
+def _member(archive: Mapping[str, Any], name: str, path: Path) -> np.ndarray:
     try:
         array = archive[name]
     except ValueError as error:
@@ -110,7 +111,15 @@ def _member(archive: Mapping[str, np.ndarray], name: str, path: Path) -> np.ndar
             f"'{name}' in {path} holds Python objects, which are unsafe to load. "
             f"Save it as plain text or numbers, such as np.asarray({name}, dtype=str)."
         ) from error
+    if not isinstance(array, np.ndarray) or not array.itemsize or not is_unicode(array):
+        raise ValueError(f"its array {name} is damaged")
     return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+
+
+def is_unicode(array: np.ndarray) -> bool:
+    """NumPy loads any number as a character, and Python then fails wherever the text is used."""
+    codes = array.ravel().view(f"{array.dtype.byteorder}u4") if array.dtype.kind == "U" else np.zeros(1)
+    return bool(codes.max(initial=0) <= sys.maxunicode)
 
 
 def _per_row(array: np.ndarray, key: str, count: int, path: Path) -> np.ndarray:

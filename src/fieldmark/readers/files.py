@@ -1,13 +1,16 @@
 """Paths, and the messages for files that cannot be read."""
 
 import gzip
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from fieldmark.errors import FieldmarkError, InputError
+from fieldmark.tables.limits import MOST_BYTES, check_size
 
 StrPath = str | os.PathLike[str]
 
@@ -23,6 +26,7 @@ def existing(source: StrPath) -> Path:
 def reading(path: StrPath, kind: str, fix: str = "Save or copy it again.") -> Iterator[None]:
     """Turn whatever a parser raises on a damaged file into one message."""
     try:
+        _refuse_failed_download(Path(path))
         yield
     except FieldmarkError:
         raise
@@ -30,41 +34,44 @@ def reading(path: StrPath, kind: str, fix: str = "Save or copy it again.") -> It
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
     # Parsers of damaged files raise anything from IndexError to zlib.error.
     except Exception as error:
-        raise InputError(f"Cannot read {path} as {kind}: {diagnosis(Path(path)) or error}. {fix}") from error
+        raise InputError(f"Cannot read {path} as {kind}: {error}. {fix}") from error
 
 
-def diagnosis(path: Path) -> str:
-    """What a failed download left in the file's place, if that is what it is."""
+def _refuse_failed_download(path: Path) -> None:
     if not path.is_file():
-        return ""
+        return
     with path.open("rb") as file:
-        start = file.read(256).lstrip().lower()
+        start = file.read(256)
     if not start:
-        return "it is empty"
-    if start.startswith((b"<!doctype html", b"<html")):
-        return "it is a web page, as a failed download leaves"
-    return (
-        "it is only a Git LFS pointer to the real file"
-        if start.startswith(b"version https://git-lfs")
-        else ""
-    )
+        raise ValueError("it is empty")
+    if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise ValueError("it is a web page, as a failed download leaves")
+    if start.startswith(b"version https://git-lfs"):
+        raise ValueError("it is only a Git LFS pointer to the real file")
 
 
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """A text file, gzipped or not, with its line ends as they are."""
+def open_bytes(path: Path) -> Any:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def text_lines(path: Path, encoding: str, longest: int = MOST_BYTES) -> Iterator[str]:
     try:
-        "".encode(encoding)
-    except LookupError as error:
-        raise InputError(
-            f"There is no text encoding named '{encoding}'. Try utf-8, cp1252 or utf-16."
-        ) from error
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError as error:
+        with open_bytes(path) as content, io.TextIOWrapper(content, encoding) as file:
+            for number, line in enumerate(iter(partial(file.readline, longest), ""), 1):
+                if len(line) == longest:
+                    raise InputError(f"Line {number} of {path} is past the limit of {longest:,} characters.")
+                yield line.removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding, such as "
             "cp1252 for Excel's plain CSV or utf-16 for its Unicode text."
         ) from error
+
+
+def check_extent(path: Path, separator: str) -> None:
+    """Refuse a text file of too many cells, without keeping any."""
+    cells = 0
+    with open_bytes(path) as file:
+        while chunk := file.read(2**20):
+            cells += chunk.count(separator.encode()) + chunk.count(b"\n")
+            check_size(path, cells=cells, unpacked=file.tell())

@@ -40,16 +40,23 @@ def find_photos(folder: StrPath) -> Iterator[str]:
         warn(f"Raw photos and videos in {folder} are left out ({counts}). Export them as JPEG to use them.")
 
 
+def photo_rows(paths: list[str], source: Path) -> Dataset:
+    """Photos without classes, each known by its path."""
+    return Dataset(paths=np.array(paths), ids=np.array(paths), source=source)
+
+
 def read_folder(folder: Path) -> Dataset:
     """Photos named by their top sub-folder, or by the one below `train` and `test`."""
     paths = list(find_photos(folder))
     if not paths:
         raise no_photos(folder)
-    places = [path.removeprefix(f"{folder}{os.sep}").split(os.sep)[:-1] for path in paths]  # noqa: PTH206
+    # The root of a drive, such as a camera's card, ends in a separator already.
+    prefix = str(folder).rstrip(os.sep) + os.sep
+    places = [path.removeprefix(prefix).split(os.sep)[:-1] for path in paths]  # noqa: PTH206
     tops = {place[0] for place in places if place}
     is_split = all(map(split_part, tops)) and any(len(place) > 1 for place in places)
     if not tops:
-        return Dataset(paths=np.array(paths), ids=np.array(paths), source=folder)
+        return photo_rows(paths, folder)
     if not is_split and {"train", "test"} <= set(map(split_part, tops)):
         others = sorted(top for top in tops if not split_part(top))
         advice = f"Move {listing(others)} elsewhere" if others else "Put each class's photos in a sub-folder"
@@ -86,9 +93,12 @@ def _files(root: str) -> Iterator[str]:
     real_root = Path(root).resolve()
     followed: set[Path] = set()
 
-    def is_new(link: str) -> bool:
-        target = Path(link).resolve()
-        leads_up = Path(link).parent.resolve().is_relative_to(target) or real_root.is_relative_to(target)
+    def is_new(folder: Path) -> bool:
+        parent, target = folder.parent.resolve(), folder.resolve()
+        # Not `is_symlink`, which a Windows junction is not.
+        if target == parent / folder.name:
+            return True
+        leads_up = parent.is_relative_to(target) or real_root.is_relative_to(target)
         # A folder inside the root is read under its own name, and so in its own class.
         inside = target.is_relative_to(real_root) and not any(
             map(_hidden, target.relative_to(real_root).parts)
@@ -105,7 +115,7 @@ def _files(root: str) -> Iterator[str]:
             stack.pop()
         elif not _is_dir(entry):
             yield entry.path
-        elif not entry.is_symlink() or is_new(entry.path):
+        elif is_new(Path(entry.path)):
             stack.append(iter(_entries(entry.path)))
 
 

@@ -1,18 +1,17 @@
 """Find a sheet's header: below any titles, in one row or two, and with or without a row of units."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fieldmark.names import name_key
+from fieldmark.names import name_key, repeated
 from fieldmark.readers.folders import is_photo
 from fieldmark.tables.cells import as_text, is_unknown
 from fieldmark.tables.headers import names_a_role
-from fieldmark.tables.numbers import is_number
+from fieldmark.tables.quantities import is_number
 from fieldmark.tables.table import header_names
 from fieldmark.tables.units import is_unit
 
@@ -109,21 +108,21 @@ def _numeric_columns(body: list[list[str]]) -> set[int]:
     """Judged on the later rows, as the first few may still belong to the header."""
     sample = body[min(2, len(body) // 2) :][-6:]
     columns = ([cell for cell in column if not is_unknown(cell)] for column in zip(*sample, strict=True))
-    return {i for i, cells in enumerate(columns) if 2 * sum(map(looks_numeric, cells)) > len(cells)}
+    return {i for i, cells in enumerate(columns) if 2 * sum(map(_looks_numeric, cells)) > len(cells)}
 
 
-def looks_numeric(cell: str) -> bool:
+def _looks_numeric(cell: str) -> bool:
     return cell.lstrip("-+.")[:1].isdigit() and (
         cell.lstrip("-").replace(".", "").isdigit() or is_number(cell)
     )
 
 
 def _has_numbers(row: list[str], numeric: set[int]) -> bool:
-    return any(looks_numeric(row[column]) for column in numeric)
+    return any(_looks_numeric(row[column]) for column in numeric)
 
 
 def _has_repeats(row: list[str]) -> bool:
-    return any(count > 1 for cell, count in Counter(row).items() if cell)
+    return any(repeated(row))
 
 
 def _is_data(top: list[str], body: list[list[str]], numeric: set[int]) -> bool:
@@ -133,7 +132,7 @@ def _is_data(top: list[str], body: list[list[str]], numeric: set[int]) -> bool:
         return False
     if all(sum(map(bool, row)) <= 1 for row in (top, *body)):
         return True
-    if not numeric or not all(looks_numeric(top[column]) for column in numeric):
+    if not numeric or not all(_looks_numeric(top[column]) for column in numeric):
         return False
     # Positions, years and wavelengths are numbers too, but they rise steadily.
     numbers = [top[column] for column in sorted(numeric)]
@@ -159,7 +158,7 @@ def _holds_units(row: list[str], top: list[str], numeric: set[int]) -> bool:
         bool(numeric)
         and not rest
         and not _is_partial(top, numeric)
-        and not all(map(looks_numeric, said or [""]))
+        and not all(map(_looks_numeric, said or [""]))
     )
 
 

@@ -87,8 +87,7 @@ def _aligned(part: Dataset, keys: list[tuple[str, int]], first: Dataset) -> Data
     if odd := sorted({name for name, _ in rows.keys() ^ set(keys)}):
         raise InputError(
             f"{first.source} and {part.source} do not hold the same photos and views: "
-            f"{listing(odd, limit=3)} "
-            "are in only one. Embed the same folder, by the same path, for both."
+            f"{listing(odd, limit=3)} are in only one. Embed the same folder, by the same path, for both."
         )
     if not len(rows) == len(own) == len(keys):
         raise InputError(

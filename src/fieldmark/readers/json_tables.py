@@ -1,44 +1,39 @@
 """JSON and JSON Lines, in the shapes that people and pandas write."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import InputError
-from fieldmark.names import listing
-from fieldmark.readers.files import open_text
-from fieldmark.readers.layout import is_blank, sheet_table
+from fieldmark.names import listing, repeated
+from fieldmark.readers.files import check_extent, text_lines
+from fieldmark.readers.layout import sheet_table
 from fieldmark.tables.headers import header_words, holds_texts, names_a_role
 from fieldmark.tables.inference import is_prose
-from fieldmark.tables.limits import MOST_BYTES, check_size
+from fieldmark.tables.limits import check_size
 from fieldmark.tables.table import Table, typed_table
 
 
-def read_json(path: Path, encoding: str) -> Table:
+def read_json(path: Path, encoding: str, *, by_line: bool) -> Table:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(entries := dict(pairs)) < len(pairs):
-            repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
-            raise InputError(f"{path} has the key {listing(repeated)} twice in one object. Keep one.")
+            twice = listing(repeated(key for key, _ in pairs))
+            raise InputError(f"{path} has the key {twice} twice in one object. Keep one.")
         return entries
 
-    check_size(path, unpacked=path.stat().st_size)
-    with open_text(path, encoding) as file:
-        text = file.read(MOST_BYTES + 1).removeprefix("\ufeff")
-    check_size(path, unpacked=len(text), cells=text.count(","))
-    decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
-    values, position = [], len(text) - len(text.lstrip())
-    while position < len(text):
+    check_extent(path, ",")
+    lines = text_lines(path, encoding)
+    decode = json.JSONDecoder(object_pairs_hook=without_repeats).decode
+    values = []
+    for first_line, text in enumerate(lines if by_line else ["".join(lines)], 1):
         try:
-            value, position = decoder.raw_decode(text, position)
+            values += [] if text.isspace() else [decode(text.rstrip())]
         except json.JSONDecodeError as error:
             raise InputError(
-                f"{path} is not valid JSON: {error}. Correct that place: JSON has no comments, code fences "
-                "or commas before a closing bracket."
+                f"{path} is not valid JSON in line {first_line + error.lineno - 1}, column {error.colno}: "
+                f"{error.msg}. JSON has no comments, code fences or commas before a closing bracket. "
+                "Name a file with an object on each line .jsonl, and any other .json."
             ) from error
-        values.append(value)
-        while text[position : position + 1].isspace():
-            position += 1
     return _table(values[0] if len(values) == 1 else values, str(path))
 
 
@@ -50,8 +45,7 @@ def _table(data: Any, source: str) -> Table:
         case [*rows] if all(isinstance(row, dict) for row in rows):
             return _from_records(rows, source)
         case [*rows] if all(isinstance(row, list) for row in rows):
-            kept = [number for number, row in enumerate(rows) if not is_blank(row)]
-            return sheet_table([rows[number] for number in kept], [number + 1 for number in kept], source)
+            return sheet_table(enumerate(rows, 1), source)
         case [*names] if all(isinstance(name, str | int) for name in names):
             return typed_table([("class", names)], source)
         case dict() if data:
@@ -71,6 +65,7 @@ def _from_object(data: dict[str, Any], source: str) -> Table:
     titled = any(map(names_a_role, data))
     if all(isinstance(value, dict) for value in values):
         rows = list(dict.fromkeys(key for value in values for key in value))
+        check_size(source, cells=len(rows) * len(values))
         if titled or _keys_are_columns(data, rows):
             columns = [(name, [value.get(row) for row in rows]) for name, value in data.items()]
             return typed_table([("", rows), *columns], source)

@@ -1,41 +1,47 @@
-"""From a sheet's rows to its table, without the comments, totals and notes around the data."""
+"""From a sheet's rows to its table, without the comments and notes around the data."""
 
 import itertools
 import logging
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 from fieldmark.errors import InputError, warn
-from fieldmark.readers.heading import HEAD_ROWS, Heading, Row, find_heading, is_comment, looks_numeric
-from fieldmark.tables.cells import as_text, is_unknown, tidy
+from fieldmark.readers.heading import HEAD_ROWS, Heading, Row, find_heading, is_comment
+from fieldmark.tables.cells import as_text, tidy
 from fieldmark.tables.headers import names_a_role
-from fieldmark.tables.limits import check_size
-from fieldmark.tables.numbers import is_number, read_numbers
+from fieldmark.tables.limits import MOST_CLASSES, check_size
+from fieldmark.tables.summary_rows import statistic
 from fieldmark.tables.table import Column, Table, no_rows, typed_cells
 
 _FOOTNOTE = re.compile(
     r"(?:sources?|notes?|key|legend|n)\s*[:=].*|[*\u2020\u00a9].*|\(\d+ rows\)", re.I | re.DOTALL
 )
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\s*:?", re.IGNORECASE)
 
 
-def sheet_table(rows: list[Row], lines: list[int], source: str) -> Table:
-    """The table among `rows`, none of which is blank. `lines` are their numbers in `source`."""
+def sheet_table(sheet: Iterable[tuple[int, Row]], source: str, *, of_classes: bool = False) -> Table:
+    """The table among some rows, each of which comes with its number in `source`."""
+    rows: dict[int, Row] = {}
+    for line, row in sheet:
+        if not is_blank(row):
+            rows[line] = row
+        if of_classes and len(rows) > MOST_CLASSES + HEAD_ROWS:
+            check_size(source, rows=len(rows))
     if not rows:
         raise no_rows(source)
-    check_size(source, columns=max(map(len, rows)))
-    heading = find_heading(rows[:HEAD_ROWS])
-    header = rows[heading.start - 1] if heading.written else ()
-    kept = [i for i in range(heading.start, len(rows)) if not is_comment(rows[i]) and rows[i] != header]
-    while len(kept) > 1 and _is_footer(rows, lines, kept):
-        logging.getLogger("fieldmark").info(
-            f"Row {lines[kept.pop()]} of {source} is a total or a note, not data."
-        )
-    if not kept:
+    check_size(source, columns=max(map(len, rows.values())))
+    head = list(itertools.islice(rows.values(), HEAD_ROWS))
+    heading = find_heading(head)
+    header = head[heading.start - 1] if heading.written else ()
+    lines = [n for n in list(rows)[heading.start :] if not is_comment(rows[n]) and rows[n] != header]
+    while len(lines) > 1 and _is_note(rows[lines[-1]], after_gap=lines[-1] > lines[-2] + 1):
+        logging.getLogger("fieldmark").info(f"Row {lines.pop()} of {source} is a note, not data.")
+    if not lines:
         raise no_rows(source)
-    body, numbers = [rows[i] for i in kept], np.array(lines)[kept]
+    body, numbers = [rows[line] for line in lines], np.array(lines)
+    check_size(source, cells=len(body) * len(heading.names))
     names, units = _fitted(heading, len(header), body, numbers, source)
     columns = [
         Column(name, typed_cells(cells), source, numbers, unit)
@@ -44,6 +50,12 @@ def sheet_table(rows: list[Row], lines: list[int], source: str) -> Table:
     filled = [column for column in columns if (column.name and header) or any(column.texts)]
     if not filled:
         raise no_rows(source)
+    needed = max((i + 1 for i, name in enumerate(heading.names) if name), default=len(names))
+    if short := [n for n in lines if 1 < len(rows[n]) < needed and not statistic(as_text(rows[n][0]))]:
+        warn(
+            f"{len(short)} of the rows in {source}, first row {short[0]}, have too few cells. "
+            "Their last columns count as blank: check that no separator is missing."
+        )
     return Table(filled, headed=bool(header))
 
 
@@ -51,42 +63,15 @@ def is_blank(row: Row) -> bool:
     return not any(not isinstance(cell, str) or cell.strip(" \t\r\n\xa0\0\x1a,;") for cell in row)
 
 
-def may_be_total(row: Row) -> bool:
-    words = [cell for cell in tidy(map(as_text, row)) if not is_unknown(cell) and not looks_numeric(cell)]
-    return len(row) > 1 and len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None
-
-
-def _is_footer(rows: list[Row], lines: list[int], kept: list[int]) -> bool:
-    """Whether the last of the `kept` rows is a note or a total."""
-    last = tidy(map(as_text, rows[kept[-1]]))
-    if may_be_total(last):
-        label = next(i for i, cell in enumerate(last) if _TOTAL.fullmatch(cell))
-        above = [rows[i] for i in kept[:-1] if len(rows[i]) == len(last)]
-        if any(as_text(row[label]).strip() == last[label] for row in above):
-            return False
-        return "total" in last[label].lower() or _sums_up(
-            last, [row for row in above if not may_be_total(row)]
-        )
-    cells = list(filter(None, last))
-    after_gap = lines[kept[-1]] > lines[kept[-2]] + 1
+def _is_note(row: Row, *, after_gap: bool) -> bool:
+    cells = list(filter(None, tidy(map(as_text, row))))
     return len(cells) == 1 and bool(_FOOTNOTE.fullmatch(cells[0]) or (after_gap and cells[0].count(" ") > 4))
-
-
-def _sums_up(last: list[str], above: list[Row]) -> bool:
-    """`mean` could be a class, so its first number must be the sum or the mean of those above."""
-    column = next((i for i, cell in enumerate(last) if is_number(cell)), None)
-    if column is None or len(above) < 2:
-        return False
-    cells = [*tidy(as_text(row[column]) for row in above), last[column]]
-    *values, stated = read_numbers(Column("", cells, "", np.arange(len(cells))))[0]
-    known = [value for value in values if not np.isnan(value)]
-    return bool(np.isclose(stated, [sum(known), sum(known) / max(len(known), 1)], rtol=0.02, atol=0.05).any())
 
 
 def _fitted(
     heading: Heading, header_width: int, body: list[Row], lines: np.ndarray, source: str
 ) -> tuple[list[str], list[str]]:
-    """Names and units for the body's columns, once every row is known to line up with the header."""
+    """Names and units for the body's columns, unless a row is longer than the header."""
     names, units = heading.names, heading.units
     widths = Counter(map(len, body))
     # R writes no name above the row names.
@@ -96,15 +81,8 @@ def _fitted(
     width = header_width or widths.most_common(1)[0][0]
     if long := [i for i, row in enumerate(body) if len(row) > width and not is_blank(row[width:])]:
         raise InputError(
-            f"Row {lines[long[0]]} of {source} has {len(body[long[0]])} cells, "
-            f"where the table has {width} columns. "
-            "Put quotes around cells that hold the separator, such as decimal commas."
-        )
-    needed = max((i + 1 for i, name in enumerate(names) if name), default=width)
-    if short := [i for i, row in enumerate(body) if 1 < len(row) < needed]:
-        warn(
-            f"{len(short)} of the rows in {source}, first row {lines[short[0]]}, have too few cells. "
-            "Their last columns count as blank: check that no separator is missing."
+            f"Row {lines[long[0]]} of {source} has {len(body[long[0]])} cells, where the table has "
+            f"{width} columns. Put quotes around cells that hold the separator, such as decimal commas."
         )
     spare = [""] * (width - len(names))
     return [*names, *spare], [*units, *spare]

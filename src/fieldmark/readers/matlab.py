@@ -1,58 +1,31 @@
 """MATLAB files, old and new, as arrays in MATLAB's orientation."""
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from fieldmark.readers import matlab_script
 from fieldmark.readers.files import reading
 
 
 def read_mat(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
-    """Those of the variables `keys` that the file has. Text comes as a flat array of strings."""
-    with reading(path, "a MATLAB file", "Download or save it again."):
-        with path.open("rb") as file:
-            header = file.read(520)
-        if b"\x89HDF" in (header[:4], header[512:516]):
-            return _read_hdf5(path, keys)
-        from scipy.io import loadmat
+    """Those of the variables `keys` that the file has. Text comes as a flat array of strings.
 
-        variables = loadmat(path, variable_names=list(keys), spmatrix=False)
-        return {key: _plain(variables[key]) for key in keys if key in variables}
-
-
-def _plain(value: Any) -> np.ndarray:
-    if hasattr(value, "toarray"):
-        return value.toarray()
-    if value.dtype.kind not in "OU":
-        return value
-    return np.array([_text(cell) for cell in value.ravel()], dtype=str)
-
-
-def _text(cell: Any) -> str:
-    while isinstance(cell, np.ndarray):
-        cell = cell.ravel()[0] if cell.size else ""
-    # A character matrix pads its rows with spaces.
-    return str(cell).rstrip()
-
-
-def _read_hdf5(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
-    import h5py
-
-    def array(node: Any) -> np.ndarray:
-        if node.attrs.get("MATLAB_empty"):
-            return np.empty(0)
-        values = node[()]
-        if h5py.check_ref_dtype(node.dtype):
-            return np.array(
-                ["".join(array(file[reference]).astype(str)) for reference in values.ravel()], dtype=str
-            )
-        if h5py.check_string_dtype(node.dtype):
-            return np.array(node.asstr()[()], dtype=str).ravel()
-        if node.attrs.get("MATLAB_class") in (b"char", "char"):
-            return np.array([row.astype("<u2").tobytes().decode("utf-16-le").rstrip() for row in values.T])
-        return values.T
-
-    with h5py.File(path, "r") as file:
-        return {key: array(file[key]) for key in keys if key in file}
+    Another process parses the file, because one damaged byte can crash SciPy's reader or hang HDF5's.
+    """
+    command = [sys.executable, "-P", "-W", "ignore", matlab_script.__file__, str(path), *keys]
+    with tempfile.TemporaryFile() as arrays, reading(path, "a MATLAB file", "Download or save it again."):
+        seconds = 30 + path.stat().st_size / 2**20
+        try:
+            done = subprocess.run(command, stdout=arrays, stderr=subprocess.PIPE, timeout=seconds)
+        except subprocess.TimeoutExpired as error:
+            raise ValueError(f"reading it did not end within {seconds:.0f} s") from error
+        if done.returncode:
+            last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ValueError(last_line.partition(": ")[2] or "it is damaged")
+        arrays.seek(0)
+        return dict(np.load(arrays, allow_pickle=False))

@@ -69,8 +69,8 @@ def read_part(path: Path, encoders: Any = ()) -> Dataset:
     """The inverse of `rows_table`. `encoders` is the job file's record of them."""
     import pyarrow.parquet as pq
 
-    with reading(path, "a part", _REDO):
-        table = pq.ParquetFile(path).read()
+    with reading(path, "a part", _REDO), pq.ParquetFile(path) as file:
+        table = file.read()
         shared: dict[str, Any] = {
             "ids": np.array(table["id"].to_pylist(), str),
             "errors": np.array(table["error"].to_pylist(), object),

@@ -88,9 +88,8 @@ def _with_split(data: Dataset, classes: ClassSet, unseen: list[str]) -> Dataset:
         rows = np.flatnonzero(y == label)
         test[rows[np.argsort(shuffled[rows])[: round(len(rows) / 5)]]] = True
     note = (
-        f"{data.source} is split with the {len(unseen)} proposed unseen classes. "
-        "A fixed fifth of each seen class "
-        "is for testing; these are not the photos that the xlsa17 files choose."
+        f"{data.source} is split with the {len(unseen)} proposed unseen classes. A fixed fifth of each seen "
+        "class is for testing; these are not the photos that the xlsa17 files choose."
     )
     return replace(data, classes=classes, split=np.where(test, "test", "train"), notes=(note,))
 

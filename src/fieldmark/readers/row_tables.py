@@ -1,10 +1,6 @@
 """Tables with one row per example: manifests of photos, and tables of features."""
 
 import logging
-import os
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,31 +10,32 @@ import numpy as np
 from fieldmark.dataset import Dataset
 from fieldmark.errors import InputError, warn
 from fieldmark.names import listing
+from fieldmark.readers.feature_columns import feature_matrix, holds_numbers
 from fieldmark.readers.folders import is_photo
+from fieldmark.readers.manifest_paths import in_folders, locate_photos
 from fieldmark.readers.splits import read_split, split_part
 from fieldmark.tables import headers
 from fieldmark.tables.cells import truth
 from fieldmark.tables.inference import counts_rows
-from fieldmark.tables.numbers import (
-    is_number,
-    plain_numbers,
-    read_numbers,
-    refuse_doubtful_signs,
-    warn_if_ambiguous,
-    with_decimal_mark,
-)
+from fieldmark.tables.numbers import plain_numbers, with_decimal_mark
+from fieldmark.tables.summary_rows import without_summary
 from fieldmark.tables.table import Column, Table
-from fieldmark.tables.units import split_unit
 
 _CLASS = (*(w for w in headers.CLASS_WORDS if w not in ("name", "names")), "target", "class id", "label id")
 _SPLIT = ("split", "splits", "data split", "partition")
 _IS_TRAIN = {"is train": 1, "train": 1, "is training": 1, "is training image": 1, "is test": 0, "test": 0}
 _GROUP = ("group", "groups", "group id", "burst", "burst id", "lot", "lot id", "site", "site id")
 _IDS = ("id", "ids", "image id", "photo id", "sample id", "row id", "uuid")
+_FOLDER = (
+    *("relative path", "path", "file path", "folder", "folder name", "folder path", "subfolder"),
+    *("directory", "subdirectory", "dir", "subdir", "dirname", "image folder", "image dir"),
+)
+# The columns that say which photo a row is.
+LOCATING_WORDS = (*headers.PATH_WORDS, *_FOLDER, *_IDS)
 # A numbered `label` beside the `class` would give the answer away.
 _NO_FEATURES = (*_CLASS, *_GROUP, "fold", "index", "timestamp")
 # Beside a column of paths, a few numbers are sizes or positions, and many are features.
-_FEWEST_FEATURES_BESIDE_PATHS = 16
+FEWEST_FEATURES_BESIDE_PATHS = 16
 
 
 class _Columns:
@@ -63,18 +60,12 @@ class _Columns:
         return [column for column in self.left if isinstance(column.cells, list) and any(column.cells)]
 
 
-def read_rows(table: Table, folder: Path, *, labelled: bool, not_features: Sequence[str] = ()) -> Dataset:
-    """A manifest whose paths start from `folder`, or a features table. Labels are read if `labelled`."""
-    columns = _Columns(with_decimal_mark(table))
-    photos = [
-        column
-        for column in columns.of_text()
-        if 2 * sum(map(is_photo, column.texts[:50])) > min(len(table), 50)
-    ]
-    titled = [column for words in headers.PATH_WORDS for column in columns.of_text() if column.words == words]
-    paths = columns.take(
-        next(iter([c for c in titled if c in photos or c.words == "path"] + photos + titled), None)
-    )
+def read_rows(table: Table, home: Path, *, labelled: bool, not_features: Sequence[str] = ()) -> Dataset:
+    """A manifest whose paths start from `home`, or a features table. Labels are read if `labelled`."""
+    table = without_summary(with_decimal_mark(table))
+    columns = _Columns(table)
+    paths = _path_column(columns)
+    folders = [column.texts for words in _FOLDER if paths and (column := columns.named([words]))]
     split = _split(columns, labelled)
     group, ids = columns.named(_GROUP), columns.named(_IDS)
     views = _views(columns) if ids or paths else None
@@ -82,7 +73,7 @@ def read_rows(table: Table, folder: Path, *, labelled: bool, not_features: Seque
     candidates = [
         column for column in columns.left if column.name not in not_features and not _identifies(column)
     ]
-    numeric = _in_order([column for column in candidates if _holds_numbers(column)])
+    numeric = list(filter(holds_numbers, candidates))
 
     shared: dict[str, Any] = {
         "y": np.array(_filled(names, "class")) if names and labelled else None,
@@ -93,36 +84,35 @@ def read_rows(table: Table, folder: Path, *, labelled: bool, not_features: Seque
         if group and group.words != "group"
         else (),
     }
-    if paths and len(numeric) < _FEWEST_FEATURES_BESIDE_PATHS and not (numeric and paths.words in _IDS):
-        written = _filled(paths, "path")
-        return Dataset(paths=_located(written, folder), ids=_ids(ids, written), **shared)
+    if paths and len(numeric) < FEWEST_FEATURES_BESIDE_PATHS and not (numeric and paths.words in _IDS):
+        written, located = locate_photos(_filled(paths, "path"), folders, home)
+        return Dataset(paths=located, ids=_ids(ids, written), **shared)
     if not numeric:
         raise InputError(
-            f"{table.source} has neither a column named path nor columns of numbers: "
-            f"it has {listing(table.names)}. "
-            "A manifest needs path and class; a features table needs class and numbers."
+            f"{table.source} has neither a column named path nor columns of numbers: it has "
+            f"{listing(table.names)}. A manifest needs path and class; a features table, class and numbers."
         )
     if unused := [column.name for column in columns.left if column not in numeric and column.name]:
         logging.getLogger("fieldmark").info(
             f"These columns of {table.source} are not features: {listing(unused)}."
         )
-    if repeated := [name for name, count in Counter(c.name for c in numeric).items() if count > 1]:
-        raise InputError(
-            f"{table.source} has several columns named {listing(repeated)}. Give each its own name."
-        )
-    X = np.empty((len(table), len(numeric)), np.float32)
-    feature_names: list[str] = []
-    for start in range(0, len(numeric), 64):
-        titles, values = zip(*map(_feature, numeric[start : start + 64]), strict=True)
-        X[:, start : start + 64] = np.array(values).T
-        feature_names += titles
+    X, feature_names = feature_matrix(numeric)
     return Dataset(
         X=X,
-        ids=_ids(ids, paths.texts if paths else None),
+        ids=_ids(ids, in_folders(paths.texts, folders)[0] if paths else None),
         view=views,
-        feature_names=tuple(feature_names) if table.headed else (),
+        feature_names=feature_names if table.headed else (),
         **shared,
     )
+
+
+def _path_column(columns: _Columns) -> Column | None:
+    """One that holds photos' names comes first, since `path` may be only their folder."""
+    texts = columns.of_text()
+    photos = [c for c in texts if 2 * sum(map(is_photo, c.texts[:50])) > min(len(c.cells), 50)]
+    titled = [c for words in headers.PATH_WORDS for c in texts if c.words == words]
+    ranked = [c for c in titled if c in photos] + [c for c in titled if c.words == "path"] + photos + titled
+    return columns.take(next(iter(ranked), None))
 
 
 def _class_column(columns: _Columns, follows_paths: bool, labelled: bool) -> Column | None:
@@ -135,7 +125,7 @@ def _class_column(columns: _Columns, follows_paths: bool, labelled: bool) -> Col
             or ((numbers % 1 == 0).all() and not any(other.words == "x" for other in columns.left))
         ):
             return columns.take(column)
-    words = [c for c in columns.of_text() if not _holds_numbers(c) and not headers.why_no_trait(c.words, ())]
+    words = [c for c in columns.of_text() if not holds_numbers(c) and not headers.why_no_trait(c.words, ())]
     words = [c for c in words if len(c.known) < len(c.cells) or follows_paths]
     words = words or [c for c in columns.left if c.words == "name" or follows_paths]
     if len(words) != 1:
@@ -172,9 +162,8 @@ def _views(columns: _Columns) -> np.ndarray | None:
 def _filled(column: Column, what: str) -> list[str]:
     if blank := [row for row, cell in enumerate(column.texts) if not cell]:
         raise InputError(
-            f"{len(blank)} of the rows in {column.source} have no {what}, "
-            f"first row {column.lines[blank[0]]}. "
-            "Fill them in, or delete those rows."
+            f"{len(blank)} of the rows in {column.source} have no {what}, first row "
+            f"{column.lines[blank[0]]}. Fill them in, or delete those rows."
         )
     return column.texts
 
@@ -201,64 +190,3 @@ def _identifies(column: Column) -> bool:
         numbers = plain_numbers(column)
         return numbers is None or not (numbers % 1 > 0).any()
     return counts_rows(column)
-
-
-def _holds_numbers(column: Column) -> bool:
-    if not isinstance(column.cells, list):
-        return not np.isnan(column.cells).all()
-    sample = column.take(np.unique(np.linspace(0, len(column.cells) - 1, 60).astype(int)))
-    if plain_numbers(sample) is not None:
-        return True
-    numbers = sum(is_number(cell.strip("()-")) for cell in sample.known)
-    return bool(sample.known) and (
-        2 * numbers >= len(sample.known) or all(truth(c) is not None for c in sample.known)
-    )
-
-
-def _in_order(columns: list[Column]) -> list[Column]:
-    """`f10, f2, f1` are positions in a vector, and go back in their order."""
-    parts = [re.fullmatch(r"(\D*)(\d{1,9})", column.words) for column in columns]
-    if len({part and part[1] for part in parts}) != 1 or None in parts:
-        return columns
-    positions = np.array([int(column.words.split()[-1]) for column in columns])
-    # Other numbers, such as wavelengths, keep the order that the user's own arrays have.
-    is_vector = positions.min() <= 1 and np.ptp(positions) == len(columns) - 1
-    return [columns[i] for i in positions.argsort()] if is_vector else columns
-
-
-def _feature(column: Column) -> tuple[str, np.ndarray]:
-    """A unit that only the cells give joins the name, so that a later file cannot pass in another."""
-    numbers, unit, unread = read_numbers(column)
-    refuse_doubtful_signs(column, unread)
-    warn_if_ambiguous(column)
-    for row in np.flatnonzero(np.isnan(numbers)):
-        numbers[row] = np.nan if (answer := truth(column.texts[row])) is None else answer
-    if len(bad := np.flatnonzero(~(np.abs(numbers) <= np.finfo(np.float32).max))):
-        raise InputError(
-            f"{column.quote(bad)}, where a feature must be a finite number. Fill it in, "
-            "or delete the row or column."
-        )
-    is_stated = not unit or column.unit or split_unit(column.name)[1] == unit
-    return column.name if is_stated else f"{column.name} ({unit})", numbers
-
-
-def _located(written: list[str], folder: Path) -> np.ndarray:
-    """Paths that open from the working folder, whichever system wrote them."""
-    if re.match(r"(?:https?|s3|gs)://", written[0]):
-        raise InputError(
-            f"The manifest lists links such as {written[0]}. Download the photos, and list the files."
-        )
-
-    def under(base: str, path: str) -> str:
-        joined = os.path.join(base, os.path.expanduser(path))  # noqa: PTH111, PTH118 - ten times Path's speed
-        if (path.isascii() and "\\" not in path) or os.path.exists(joined):  # noqa: PTH110
-            return joined
-        slashed = path.replace("\\", "/")
-        forms = [os.path.join(base, form) for form in (slashed, unicodedata.normalize("NFD", slashed))]  # noqa: PTH118
-        return next(filter(os.path.exists, forms), forms[0])
-
-    sample = written[:: len(written) // 20 + 1]
-    bases = ["" if folder == Path() else str(folder), ""]
-    found = (base for base in bases if any(map(os.path.exists, (under(base, path) for path in sample))))
-    base = next(found, bases[0])
-    return np.array([under(base, path) for path in written])

@@ -15,11 +15,11 @@ import numpy as np
 from fieldmark.dataset import Dataset
 from fieldmark.errors import InputError
 from fieldmark.readers.data import read_inputs
-from fieldmark.readers.features import encoder_fields
+from fieldmark.readers.features import encoder_fields, is_unicode
 from fieldmark.readers.files import StrPath, reading
-from fieldmark.readers.folders import find_photos, no_photos
+from fieldmark.readers.folders import find_photos, no_photos, photo_rows
 from fieldmark.readers.parts import count_rows, part_path, read_job, read_part
-from fieldmark.readers.row_tables import _FEWEST_FEATURES_BESIDE_PATHS, _IDS, read_rows
+from fieldmark.readers.row_tables import FEWEST_FEATURES_BESIDE_PATHS, LOCATING_WORDS, read_rows
 from fieldmark.readers.xlsa17 import is_xlsa17
 from fieldmark.tables.headers import header_words
 from fieldmark.tables.table import frame_table
@@ -60,7 +60,7 @@ def _folders(folders: Sequence[Path]) -> Stream:
         for folder in folders:
             photos = find_photos(folder)
             while paths := list(itertools.islice(photos, _PIECE)):
-                yield Dataset(paths=np.array(paths), ids=np.array(paths), source=folder)
+                yield photo_rows(paths, folder)
 
     counts = [sum(1 for _ in find_photos(folder)) for folder in folders]
     if 0 in counts:
@@ -100,9 +100,14 @@ def _manifest(path: Path, encoding: str) -> Stream | None:
             return None
     else:
         return None
-    columns = [name for name in schema.names if header_words(name) in ("path", *_IDS)]
+    columns = [
+        field.name
+        for field in schema
+        if header_words(field.name) in LOCATING_WORDS
+        and not (field.type.num_fields or "binary" in str(field.type))
+    ]
     numbers = sum(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in schema.types)
-    if "path" not in map(header_words, columns) or numbers >= _FEWEST_FEATURES_BESIDE_PATHS:
+    if "path" not in map(header_words, columns) or numbers >= FEWEST_FEATURES_BESIDE_PATHS:
         return None
 
     def pieces() -> Iterator[Dataset]:
@@ -134,7 +139,7 @@ def _features(path: Path) -> Stream | None:
     shape = layouts["X"][0]
     expected = {"X": ("f", shape[:2] if len(shape) > 1 else None), "ids": ("Uiu", shape[:1])}
     for name, (found, by_column, dtype) in layouts.items():
-        if by_column or dtype.kind not in expected[name][0] or found != expected[name][1]:
+        if by_column or dtype.kind not in expected[name][0] or found != expected[name][1] or shape[0] < 1:
             return None
 
     def pieces() -> Iterator[Dataset]:
@@ -155,5 +160,9 @@ def _layout(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 def _rows(members: zipfile.ZipFile, name: str) -> Iterator[np.ndarray]:
     with members.open(f"{name}.npy") as file:
         shape, _, dtype = _layout(file)
-        for chunk in iter(partial(file.read, _PIECE * math.prod(shape[1:]) * dtype.itemsize), b""):
-            yield np.frombuffer(chunk, dtype).reshape(-1, *shape[1:])
+        for start in range(0, shape[0], _PIECE):
+            piece = (min(_PIECE, shape[0] - start), *shape[1:])
+            rows = np.frombuffer(file.read(math.prod(piece) * dtype.itemsize), dtype)
+            if not 0 < rows.size == math.prod(piece) or not is_unicode(rows):
+                raise ValueError(f"its array {name} is damaged")
+            yield rows.reshape(piece)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fieldmark.errors import InputError
 from fieldmark.readers.delimited import read_delimited
-from fieldmark.readers.files import StrPath, diagnosis, existing, reading
+from fieldmark.readers.files import StrPath, existing, reading
 from fieldmark.readers.json_tables import read_json
 from fieldmark.readers.workbooks import read_sheets
 from fieldmark.tables.headers import names_a_role
@@ -39,8 +39,6 @@ def read_table(
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give a table in {_KINDS}.")
     with reading(path, "a table", f"Save it again as {_KINDS}."):
-        if problem := diagnosis(path):
-            raise ValueError(problem)
         with path.open("rb") as file:
             start = file.read(4)
         if start == b"PAR1" or _suffix(path) in _PARQUET:
@@ -48,7 +46,7 @@ def read_table(
         if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return _likeliest(read_sheets(path, sheet), known)
         if _suffix(path) in _JSON:
-            return read_json(path, encoding)
+            return read_json(path, encoding, by_line=_suffix(path) != ".json")
         return read_delimited(path, encoding, of_classes=of_classes)
 
 

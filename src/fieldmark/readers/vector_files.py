@@ -1,17 +1,17 @@
 """word2vec, GloVe and fastText files, which are streamed and never held whole."""
 
-import gzip
 import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from fieldmark.errors import InputError
 from fieldmark.progress import track
-from fieldmark.readers.files import diagnosis, reading
+from fieldmark.readers.files import open_bytes, reading
 
 _FASTTEXT_MODEL = b"\xba\x16\x4f\x2f"
 _LONGEST_LINE = 2**20
@@ -23,10 +23,7 @@ def read_vectors(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
     """The vectors of those `wanted` tokens that the file has."""
     keys = {token.encode(errors="replace") for token in wanted}
     vectors: dict[str, np.ndarray] = {}
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, "word vectors", "Download, unpack or save it again."), opener(path, "rb") as file:
-        if problem := diagnosis(path):
-            raise ValueError(problem)
+    with reading(path, "word vectors", "Download, unpack or save it again."), open_bytes(path) as file:
         count, entries = _entries(file, keys, path)
         seen = 0
         with track("Reading word vectors", count, unit="word") as advance:
@@ -43,7 +40,8 @@ def read_vectors(path: Path, wanted: set[str]) -> dict[str, np.ndarray]:
 
 
 def _entries(file: BinaryIO, keys: set[bytes], path: Path) -> tuple[int | None, Entries]:
-    first = file.readline(_LONGEST_LINE).removeprefix(b"\xef\xbb\xbf")
+    lines = iter(partial(file.readline, _LONGEST_LINE), b"")
+    first = next(lines, b"").removeprefix(b"\xef\xbb\xbf")
     if first.startswith(_FASTTEXT_MODEL):
         raise InputError(f"{path} is a whole fastText model. Use the .vec file that is published beside it.")
     if first.startswith(b"PK\x03\x04"):
@@ -54,7 +52,7 @@ def _entries(file: BinaryIO, keys: set[bytes], path: Path) -> tuple[int | None, 
         width = len(list(itertools.takewhile(_is_float, first.split()[:0:-1])))
         if not width:
             raise ValueError("its first line is neither a count and a width, nor a word and its numbers")
-        return None, _text_entries(itertools.chain([first], file), keys, width)
+        return None, _text_entries(itertools.chain([first], lines), keys, width)
     count, width = map(int, header.groups())
     start = file.tell()
     fields = file.readline(_LONGEST_LINE).split()
@@ -64,7 +62,7 @@ def _entries(file: BinaryIO, keys: set[bytes], path: Path) -> tuple[int | None, 
         and all(map(_is_float, fields[-min(width, len(fields) - 1) :]))
         and len(fields) > width / 2
     )
-    return count, _text_entries(file, keys, width) if is_text else _binary_entries(file, keys, width, count)
+    return count, _text_entries(lines, keys, width) if is_text else _binary_entries(file, keys, width, count)
 
 
 def _text_entries(lines: Iterator[bytes], keys: set[bytes], width: int) -> Entries:
@@ -73,7 +71,7 @@ def _text_entries(lines: Iterator[bytes], keys: set[bytes], width: int) -> Entri
         if line.isspace():
             continue
         last = line
-        token = line[:200].split(None, 1)[0]
+        token = line.lstrip()[:200].split(None, 1)[0]
         # Some tokens hold spaces, so the vector is counted from the end.
         fields = line.rsplit(None, width) if token in keys else ()
         if 0 < len(fields) <= width:

@@ -12,7 +12,9 @@ from fieldmark.dataset import Dataset
 from fieldmark.errors import InputError, warn
 from fieldmark.names import listing
 from fieldmark.readers.features import encoder_fields
+from fieldmark.readers.files import reading
 from fieldmark.readers.matlab import read_mat
+from fieldmark.scaling import unit_rows
 
 FEATURES, SPLITS = "res101.mat", "att_splits.mat"
 _SETS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
@@ -52,10 +54,11 @@ def read_xlsa17(path: Path) -> Dataset:
     if len(leaked := np.intersect1d(labels[split == "train"], labels[sets["test_unseen_loc"]])):
         raise InputError(
             f"{splits_file} has unseen test classes among its training rows: "
-            f"{listing(classes.names[leaked])}. "
-            f"Check that {features_file.name} belongs to this split file and has its rows in the original "
-            "order."
+            f"{listing(classes.names[leaked])}. Check that {features_file.name} belongs to this split file "
+            "and has its rows in the original order."
         )
+    with reading(features_file, "a features file"):
+        origin = encoder_fields(rows, features_file)
     files = rows.get("image_files", np.empty(0))
     data = Dataset(
         X=np.ascontiguousarray(X, dtype=np.float32),
@@ -65,15 +68,9 @@ def read_xlsa17(path: Path) -> Dataset:
         classes=classes,
         source=path,
         notes=_notes(sets, split, path),
-        **encoder_fields(
-            {key: value.ravel() for key, value in rows.items() if key != "features"}, features_file
-        ),
+        **origin,
     )
     return data if (split != "").all() else data.take(split != "")
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
 
 
 def _files(path: Path) -> tuple[Path, Path]:
@@ -81,10 +78,10 @@ def _files(path: Path) -> tuple[Path, Path]:
     files = {FEATURES: folder / FEATURES, SPLITS: folder / SPLITS}
     if not path.is_dir():
         files[SPLITS if "split" in path.name.lower() else FEATURES] = path
-        # A failed download says more than a missing neighbour does.
-        read_mat(path, ["labels"])
     for name, file in files.items():
         if not file.is_file():
+            if path.is_file():  # A failed download says more than a missing neighbour does.
+                read_mat(path, ["labels"])
             raise InputError(f"{folder} has no {name}. An xlsa17 folder needs both {FEATURES} and {SPLITS}.")
     return files[FEATURES], files[SPLITS]
 
@@ -107,26 +104,30 @@ def _from_one(values: np.ndarray, count: int, what: str, of: str) -> np.ndarray:
     numbers = values.ravel().astype(np.float64) if values.dtype.kind in "fiub" else np.array([np.nan])
     if len(numbers) and not ((numbers % 1 == 0).all() and numbers.min() >= 1 and numbers.max() <= count):
         raise InputError(
-            f"The {what} run from {numbers.min():g} to {numbers.max():g}, "
-            f"but must count the {count} {of} from 1. "
-            "Check that both files are of one data set, and add 1 to indices made in Python."
+            f"The {what} run from {numbers.min():g} to {numbers.max():g}, but must count the {count} {of} "
+            "from 1. Check that both files are of one data set, and add 1 to indices made in Python."
         )
     return numbers.astype(np.int64) - 1
 
 
 def _classes(splits: Variables, labels: np.ndarray, path: Path) -> ClassSet:
     att = splits["att"]
+    if not labels.size or att.ndim != 2:
+        raise InputError(f"{path} needs a matrix named att, and its features need labels.")
     if "allclasses_names" in splits:
         names = splits["allclasses_names"].ravel().astype(str).tolist()
     else:
         count = att.shape[0] if att.shape[-1] != labels.max() == att.shape[0] else att.shape[-1]
         names = [f"{number:0{len(str(count))}}" for number in range(1, count + 1)]
     traits = _one_row_each(att, len(names), f"class vectors in {path}", "classes")
-    trait_names = splits["attribute_names"].astype(str).tolist() if "attribute_names" in splits else []
-    if "original_att" in splits and splits["original_att"].shape == att.shape:
-        original = _one_row_each(splits["original_att"], len(names), f"attributes in {path}", "classes")
+    trait_names = (
+        splits["attribute_names"].ravel().astype(str).tolist() if "attribute_names" in splits else []
+    )
+    original = splits.get("original_att")
+    if original is not None and original.shape == att.shape and original.dtype.kind in "fiub":
+        original = _one_row_each(original, len(names), f"attributes in {path}", "classes")
         # Some copies put other vectors in `att` and leave the old attributes beside them.
-        if trait_names or np.allclose(unit_length(original.astype(float)), traits, atol=1e-5):
+        if trait_names or np.allclose(unit_rows(original.astype(float)), traits, atol=1e-5):
             traits = original
     return ClassSet(names, traits, trait_names if len(trait_names) == traits.shape[1] else None)
 

@@ -17,7 +17,8 @@ from fieldmark.names import locate
 from fieldmark.readers.features import encoder_arrays
 from fieldmark.readers.files import StrPath
 from fieldmark.readers.matlab import read_mat
-from fieldmark.readers.xlsa17 import FEATURES, SPLITS, unit_length
+from fieldmark.readers.xlsa17 import FEATURES, SPLITS
+from fieldmark.scaling import unit_rows
 from fieldmark.validation import check_features
 
 _LARGEST_VARIABLE = 2**31 - 2**10
@@ -85,7 +86,7 @@ def write_xlsa17(
             savemat(together.enter_context(replacing(folder / name)), variables)
         for name, rows in lists.items():
             text = "".join(f"{label}\n" for label in classes.names[rows])
-            together.enter_context(replacing(folder / f"{name}.txt")).write_text(text, encoding="utf-8")
+            together.enter_context(replacing(folder / f"{name}.txt")).write_text(text, "utf-8", newline="\n")
 
 
 def check_exportable(classes: ClassSet, folder: StrPath) -> Path:
@@ -118,7 +119,7 @@ def _class_arrays(classes: ClassSet) -> dict[str, np.ndarray]:
     att = fit_description_scaler("balance", classes).sources(classes)[source] if uneven else original
     names = classes.trait_names or [f"{source}_{column}" for column in range(original.shape[1])]
     return {
-        "att": unit_length(att.astype(np.float64)).T,
+        "att": unit_rows(att.astype(np.float64)).T,
         "original_att": original.T,
         "allclasses_names": _cells(classes.names),
         "attribute_names": _cells(names),

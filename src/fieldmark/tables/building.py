@@ -2,7 +2,6 @@
 
 import fnmatch
 import logging
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +9,18 @@ from typing import Any
 import numpy as np
 
 from fieldmark.errors import InputError
-from fieldmark.names import find, listing, locate, separated
+from fieldmark.names import find, listing, locate, repeated, separated
 from fieldmark.tables import headers
 from fieldmark.tables.cells import LIST_MARK, items_of
 from fieldmark.tables.coding import ColumnCoding, NoTrait, Numbers
-from fieldmark.tables.inference import FREE_TEXT, Coded, counts_rows, infer, role_from_header
+from fieldmark.tables.inference import (
+    FREE_TEXT,
+    Coded,
+    counts_rows,
+    infer,
+    role_from_header,
+    shares_of_sample,
+)
 from fieldmark.tables.later_rows import coded_like, coding_of
 from fieldmark.tables.limits import check_size
 from fieldmark.tables.merging import Named, merged
@@ -42,10 +48,8 @@ def class_fields(
         _named(table, name_column, [*known, *separated(only or (), ())], earlier, tables) for table in tables
     ]
     everything = [column.name for names, columns in parts for column in (names, *columns)]
-    chosen, ignored = (
-        _chosen(traits, everything, "--traits"),
-        _chosen(ignore, everything, "--ignore") or set(),
-    )
+    chosen = _chosen(traits, everything, "--traits")
+    ignored = _chosen(ignore, everything, "--ignore") or set()
 
     numbering = [
         c for _, columns in parts for c in columns if c.name not in (chosen or ()) and counts_rows(c)
@@ -55,13 +59,14 @@ def class_fields(
         numbering = [column for column in numbering if find([column.name], coded_before)[0] < 0]
     parts = [(names, _distinct([c for c in columns if c not in numbering])) for names, columns in parts]
     others = {headers.header_words(split_unit(name)[0]) for name in everything}
+    shares = {share.column: share for _, columns in parts for share in shares_of_sample(columns)}
 
     def role(column: Column) -> NoTrait | None:
         if column.name in ignored:
             return NoTrait(column.name, "ignored", "--ignore names it")
         if chosen is not None and column.name in chosen:
             return None
-        given = role_from_header(column, others)
+        given = shares.get(column.name) or role_from_header(column, others)
         return given or (
             None if chosen is None else NoTrait(column.name, "ignored", "--traits leaves it out")
         )
@@ -72,10 +77,12 @@ def class_fields(
         names, columns = [names[row] for row in rows], [column.take(rows) for column in columns]
     check_size(tables[0].source, rows=len(names))
 
-    if earlier is None:
-        coded = _inferred(columns, [role(column) for column in columns], chosen is not None)
-    else:
-        coded = coded_like(earlier, columns, [role(column) for column in columns])
+    roles = list(map(role, columns))
+    coded = (
+        _inferred(columns, roles, chosen is not None)
+        if earlier is None
+        else coded_like(earlier, columns, roles)
+    )
     coding = (
         *(NoTrait(name_column.name, "name") for name_column, _ in parts),
         *(NoTrait(column.name, "ignored", "it numbers the rows") for column in numbering if column.name),
@@ -185,8 +192,8 @@ def _contents(columns: list[Column], coded: list[Coded]) -> dict[str, Any]:
 
     blocks = [values for _, values in coded if values is not None]
     trait_names = [name for coding, _ in coded for name in coding.trait_names]
-    if repeated := [name for name, count in Counter(trait_names).items() if count > 1]:
-        raise InputError(f"Two columns give the trait {listing(repeated)}. Rename or delete one.")
+    if twice := repeated(trait_names):
+        raise InputError(f"Two columns give the trait {listing(twice)}. Rename or delete one.")
     # Groups are often numbered, so short tables keep their whole numbers as well.
     kept = {
         coding.column: [cell.replace(LIST_MARK, "|") for cell in column.texts]

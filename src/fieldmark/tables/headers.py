@@ -19,6 +19,8 @@ DESCRIPTION = re.compile(
 PROMPT = re.compile(r"(?:text )?prompts?(?: \d+)?")
 ALIASES = re.compile(r"(?:alias|aliases|synonyms?|aka|also known as|other names)(?: \d+)?")
 BOOKKEEPING = "it is about the photos"
+SAMPLE_SIZE = "it counts what was measured"
+INFERRED = "it marks inferred values"
 
 _OF_WHAT = (
     "(?:taxon|taxonomic|species|class|label|catalog|catalogue|part|item|serial|row"
@@ -42,9 +44,15 @@ _PROVENANCE = re.compile(
 )
 _NOTES_ON = re.compile(rf"(.+?) {_NOTES}(?: .*)?|{_NOTES} (?:of |for |on )?(.+)")
 _BOOKKEEPING = re.compile(
-    r"split|(?:is )?(?:un)?seen|seen unseen|folder|sample size"
-    r"|(?:has |n |num |number of )(?:photos|images|samples)|photos|images|(?:photo|image) count"
+    r"split|(?:is )?(?:un)?seen|seen unseen|folder"
+    r"|(?:has |n |num |number of )(?:photos|images)|photos|images|(?:photo|image) count"
 )
+_MEASURED = "(?:specimens|samples|individuals|records|observations|measurements|measures)"
+_SAMPLE_SIZE = re.compile(
+    rf"sample size|specimens|(?:specimen|sample|record|observation) count|{_MEASURED} (?:measured|examined)"
+    rf"|(?:total|complete|n|no|nr|num|number)(?: number)?(?: of)? {_MEASURED}(?: measured| examined)?"
+)
+_INFERRED = re.compile(r"inference|imputation|(?:is |(.+) )?(?:inferred|imputed)|(?:inferred|imputed) (.+)")
 _OTHER_NAME = re.compile(
     r"(?:(?:common|scientific|latin|english|local|full|short|display|class|species) )?name"
 )
@@ -87,4 +95,10 @@ def why_no_trait(words: str, others: Collection[str]) -> str:
     about = _NOTES_ON.fullmatch(words)
     if _PROVENANCE.fullmatch(words) or (about and (about[1] or about[2]) in others):
         return "it holds sources or notes"
+    # Likewise `Mass imputed` is a flag only beside `Mass`.
+    flag = _INFERRED.fullmatch(words)
+    if flag and (flag[1] or flag[2] or "data") in ("traits", "values", "data", *others):
+        return INFERRED
+    if _SAMPLE_SIZE.fullmatch(words):
+        return SAMPLE_SIZE
     return BOOKKEEPING if _BOOKKEEPING.fullmatch(words) else ""

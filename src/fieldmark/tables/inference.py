@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from fieldmark.tables import headers
 from fieldmark.tables.cells import LIST_MARK, TICKS, truth, values_of
 from fieldmark.tables.coding import Categories, ColumnCoding, NoTrait, Numbers, YesNo, checked_numbers
 from fieldmark.tables.limits import check_size
-from fieldmark.tables.numbers import is_number, plain_numbers, read_numbers, refuse_doubtful_signs
+from fieldmark.tables.numbers import plain_numbers, read_numbers, refuse_doubtful_signs
+from fieldmark.tables.quantities import is_number
 from fieldmark.tables.table import Column
 from fieldmark.tables.units import dimension
 
@@ -50,13 +51,31 @@ def counts_rows(column: Column) -> bool:
     return bool((np.diff(read_numbers(column)[0]) == 1).all())
 
 
+def shares_of_sample(columns: Sequence[Column]) -> Iterator[NoTrait]:
+    """The columns after a sample size that add up to it, such as the numbers of females and males."""
+    for position, total in enumerate(columns):
+        if headers.why_no_trait(total.words, ()) != headers.SAMPLE_SIZE:
+            continue
+        if (sizes := plain_numbers(total)) is None or (rows := sizes > 0).sum() < 3:
+            continue
+        left, shares = sizes[rows], []
+        for column in columns[position + 1 :]:
+            if (numbers := plain_numbers(column)) is None or (numbers[rows] > left).mean() > 0.1:
+                break
+            left = left - np.nan_to_num(numbers[rows])
+            shares.append(NoTrait(column.name, "ignored", f"it is part of the count in '{total.name}'"))
+            if len(shares) > 1 and (left == 0).mean() >= 0.9:
+                yield from shares
+                break
+
+
 def role_from_header(column: Column, others: Collection[str]) -> NoTrait | None:
     """The role that a column's name gives it, unless its cells are plainly measurements."""
     reason = headers.why_no_trait(column.words, others)
     if not reason and not headers.holds_texts(column.words):
         return None
     # Under `seen` a yes or no is bookkeeping. Under `split` or `link` it is a trait.
-    may_be_yes_no = reason != headers.BOOKKEEPING or column.words == "split"
+    may_be_yes_no = reason not in (headers.BOOKKEEPING, headers.INFERRED) or column.words == "split"
     numbers = plain_numbers(column)
     if numbers is not None and not np.isnan(numbers).all():
         is_yes_no = may_be_yes_no and len(numbers) > 2 and np.nanmax(numbers) <= 1

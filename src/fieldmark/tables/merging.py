@@ -10,7 +10,7 @@ from fieldmark.errors import InputError, warn
 from fieldmark.names import find, listing, name_key
 from fieldmark.tables.cells import LIST_MARK, is_unknown
 from fieldmark.tables.inference import is_prose
-from fieldmark.tables.numbers import quantity
+from fieldmark.tables.quantities import quantity
 from fieldmark.tables.table import Column
 from fieldmark.tables.units import symbol
 
@@ -84,8 +84,7 @@ def _joined(
                 raise InputError(
                     f"{column.quote([position])}, but another row for '{names[row]}' has '{cells[row][:40]}' "
                     f"(row {lines[row]} of {first.source}). Keep one row for each class, "
-                    "or choose the column "
-                    "of names with --name-column."
+                    "or choose the column of names with --name-column."
                 )
     decimals = {column.decimal for column, _ in parts}
     return replace(first, cells=cells, lines=lines, decimal=first.decimal if len(decimals) == 1 else ".,")

@@ -13,12 +13,13 @@ from fieldmark.tables import headers
 from fieldmark.tables.inference import counts_rows, is_prose
 from fieldmark.tables.limits import check_size
 from fieldmark.tables.numbers import plain_numbers
-from fieldmark.tables.table import Column, Table
+from fieldmark.tables.summary_rows import without_summary
+from fieldmark.tables.table import Column, Table, no_rows
 
 _TRAIT_WORDS = ("trait", "traits", "attribute", "attributes", "variable")
 
 
-def matches(cells: Sequence[str], known: Sequence[str]) -> int:
+def _matches(cells: Sequence[str], known: Sequence[str]) -> int:
     """How many of the known names are among the cells."""
     return int((find(known, {cell for cell in cells if len(cell) < 200}) >= 0).sum()) if known else 0
 
@@ -32,7 +33,7 @@ def best_match(table: Table, known: Sequence[str]) -> tuple[int, Column | None]:
             continue
         distinct = set(column.texts)
         rank = (
-            matches([*distinct], known),
+            _matches([*distinct], known),
             column.words in headers.CLASS_WORDS,
             bool(column.words),
             len(distinct),
@@ -46,36 +47,43 @@ def best_match(table: Table, known: Sequence[str]) -> tuple[int, Column | None]:
 
 def named(table: Table, name_column: str | None, known: Sequence[str]) -> tuple[Column, list[Column]]:
     """The column of class names, and the others."""
+    across = name_column is None and _runs_across(table, known)
+    table = without_summary(_transposed(table) if across else table, known)
     if name_column is not None:
         names = table.column(name_column)
     else:
-        count, match = best_match(table, known)
-        across = matches(table.names, known) > max(count, len(known) / 2, 1)
-        if across or (not count and _lists_traits(table)):
-            table = _transposed(table)
-            match = table.columns[0]
-        usual = _usual_name_column(table)
-        # A trait can hold a class's name by chance: 'forest' is a scene as well as a habitat.
-        by_chance = match is not None and _repeats(match) and not _repeats(usual) and 2 * count <= len(known)
-        names = usual if match is None or by_chance else match
+        names = table.columns[0] if across else _name_column(table, known)
     others = [column for column in table.columns if column is not names]
     if blank := [row for row, name in enumerate(names.texts) if not name]:
         telling = [column for column in others if not counts_rows(column)]
         if nameless := [row for row in blank if any(column.texts[row] for column in telling)]:
             raise InputError(
                 f"Row {names.lines[nameless[0]]} of {table.source} has no class name in column "
-                f"'{names.name}'. "
-                "Fill it in, delete the row, or choose another column with --name-column."
+                f"'{names.name}'. Fill it in, delete the row, or choose another column with --name-column."
             )
-        rows = np.delete(np.arange(len(table)), blank)
+        if not len(rows := np.delete(np.arange(len(table)), blank)):
+            raise no_rows(table.source)
         names, others = names.take(rows), [column.take(rows) for column in others]
     return names, _widened(others)
 
 
-def _lists_traits(table: Table) -> bool:
-    """Whether the first column names the traits, and no other the classes."""
+def _runs_across(table: Table, known: Sequence[str]) -> bool:
+    """Whether the header holds the classes, or the first column names the traits and no other the classes."""
+    in_header = _matches(table.names, known)
+    if in_header > max(len(known) / 2, 1) and in_header > best_match(table, known)[0]:
+        return True
     titled = any(column.words in (*headers.CLASS_WORDS, "value") for column in table.columns)
-    return len(table.columns) > 2 and table.columns[0].words in _TRAIT_WORDS and not titled
+    lists_traits = len(table.columns) > 2 and table.columns[0].words in _TRAIT_WORDS and not titled
+    return lists_traits and not best_match(table, known)[0]
+
+
+def _name_column(table: Table, known: Sequence[str]) -> Column:
+    count, match = best_match(table, known)
+    usual = _usual_name_column(table)
+    # A trait can hold a class's name by chance: 'forest' is a scene as well as a habitat.
+    if match is None or (_repeats(match) and not _repeats(usual) and 2 * count <= len(known)):
+        return usual
+    return match
 
 
 def _usual_name_column(table: Table) -> Column:
