@@ -6,7 +6,6 @@ The features are random numbers in the shape of CUB's, since speed does not depe
 """
 
 import argparse
-import resource
 import sys
 import time
 
@@ -53,11 +52,15 @@ def main() -> None:
     before = product_seconds(options.device)
     iteration = iteration_seconds(options.device, options.precision, options.iterations)
     product = np.median(before + product_seconds(options.device))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
     print(f"product {product:.3g} s, iteration {iteration:.3g} s = {iteration / product:.2f} products")
     if options.device == "cpu":
         print(f"{AUTHORS * product / iteration:.1f} times the speed of the authors' code")
-    print(f"8,000 iterations in {8000 * iteration / 60:.1f} minutes; peak host memory {peak:.2f} GiB")
+    print(f"8,000 iterations in {8000 * iteration / 60:.1f} minutes")
+    if sys.platform != "win32":
+        import resource
+
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(f"peak host memory {peak / 2 ** (30 if sys.platform == 'darwin' else 20):.2f} GiB")
 
 
 if __name__ == "__main__":

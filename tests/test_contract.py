@@ -1,6 +1,7 @@
 """What every method promises."""
 
 import copy
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -50,6 +51,15 @@ def name(request):
 @pytest.fixture(scope="module")
 def model(name):
     return method_class(name)(classes_for(name)).fit(WORLD.X, WORLD.y)
+
+
+def test_its_line_in_the_registry_is_all_that_a_method_needs(name):
+    method = method_class(name)
+    assert method.kind == name, "a new process finds a saved model's class by this name"
+    assert getattr(fm, method.__name__) is method
+    (listed,) = (entry for entry in fm.list_methods() if entry["name"] == name)
+    assert listed["idea"]
+    json.dumps(listed)
 
 
 def test_unseen_classes_are_recognised_among_all(model):

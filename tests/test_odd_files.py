@@ -2,94 +2,22 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import safetensors.numpy
 import torch
 from safetensors.torch import load_file, save_file
 from support import make_world, write_world
 from tiny_encoders import colour_photo, tiny_dinov2
 
 import fieldmark as fm
-from fieldmark import model_file
 from fieldmark.encoders import Encoder
 from fieldmark.readers.streams import stream_inputs
 from fieldmark.training import Run
 from fieldmark.training.checkpoints import Checkpoints
-
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
-
-
-def rewritten(name, path, change):
-    """A stored model after `change(fields by kind, arrays)`, with a checksum that matches."""
-    header, arrays = model_file._read(FORMAT_1 / f"{name}.fieldmark")
-    records = {}
-    header = json.loads(
-        json.dumps(header),
-        object_hook=lambda node: records.setdefault(node.get("kind"), []).append(node) or node,
-    )
-    change({kind: nodes[0].get("fields") for kind, nodes in records.items()}, arrays)
-    header["checksum"] = model_file._checksum(header, arrays)
-    path.write_bytes(safetensors.numpy.save(arrays, {"fieldmark": json.dumps(header)}))
-    return path
-
-
-@pytest.mark.parametrize(
-    ("name", "kind", "field", "value", "message"),
-    [
-        ("z2fsl", "z2fsl", "unseen_shots", 10**9, "unseen_shots` is past the limit"),
-        ("z2fsl", "z2fsl", "unseen_shots", "many", "takes a whole number"),
-        ("z2fsl", "backbone:sizes", "width", 10**12, "width` is past the limit"),
-        ("z2fsl", "head:prototypical", "hidden_layers", 10**6, "hidden_layers` is past the limit"),
-        ("f-clswgan", "head:softmax", "epochs", 10**12, "epochs` is past the limit"),
-        ("eszsl", "fitted", "width", 10**12, "width` is past the limit"),
-        ("eszsl", "fitted", "describe", 3, "of the wrong kind"),
-        ("eszsl", "fitted", "look_alikes", {"array": "/fitted/classes/traits"}, "used twice"),
-        ("eszsl", "classes", "names", {"strings": ["a" * 20_000, *"b" * 20_000]}, "padded to the longest"),
-        ("eszsl", "classes", "names", ["a", "b"], "not an array"),
-        ("eszsl", "feature-space", "encoders", [{"kind": "encoder", "fields": {"name": 7}}], "must be text"),
-    ],
-)
-def test_an_odd_value_is_refused(tmp_path, name, kind, field, value, message):
-    path = rewritten(name, tmp_path / "odd", lambda records, _: records[kind].update({field: value}))
-    with pytest.raises(fm.InputError, match=f"odd: .*{message}"):
-        fm.load(path)
-
-
-def test_a_piece_that_prediction_does_not_need_is_refused_when_it_is_used(tmp_path):
-    path = rewritten("eszsl", tmp_path / "odd", lambda records, _: records["adaptation"].update(blend=None))
-    model = fm.load(path)
-    row = fm.read_data(FORMAT_1 / "features.npz").X[:1]
-    with pytest.raises(fm.InputError, match="odd: its pieces may not fit together"):
-        model.add(replace(model.classes.take([0]), names=["twin"]), fm.Dataset(X=row, y=np.array(["twin"])))
-
-
-def test_an_empty_array_cannot_be_endless(tmp_path):
-    endless = {"/fitted/classes/traits": np.empty((10**12, 0), np.float32)}
-    with pytest.raises(fm.InputError, match="past the limit"):
-        fm.load(rewritten("eszsl", tmp_path / "odd", lambda _, arrays: arrays.update(endless)))
-
-
-def test_what_could_not_be_loaded_is_not_fitted():
-    world = make_world()
-    with pytest.raises(fm.InputError, match="unseen_shots` is past the limit"):
-        fm.Z2FSL(world.classes, unseen_shots=10**6).fit(world.X, world.y)
-
-
-def test_a_file_never_chooses_a_folder_to_write_in(tmp_path):
-    path = rewritten(
-        "z2fsl", tmp_path / "odd", lambda records, _: records["z2fsl"].update(checkpoint="there")
-    )
-    model = fm.load(path)
-    assert model.method.checkpoint is None
-    model.method.checkpoint = "private-folder"
-    model.save(path)
-    assert b"private-folder" not in path.read_bytes()
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import make_world
 
 import fieldmark as fm
 from fieldmark.description_scaling import fit_description_scaler
@@ -108,6 +109,30 @@ def test_balance_keeps_a_shared_scale_and_brings_strangers_onto_it():
     widths = np.r_[np.full(40, 100), 50, 5, 1e5, 0.01]
     traits = np.c_[np.array([[0], [0.3], [1]]) * widths, [0, 1, 1]]
     np.testing.assert_allclose(described(traits, "balance")[2, -6:], [1, 0.5, 0.25, 1, 1, 1], atol=1e-6)
+
+
+def test_a_lifted_row_has_length_1_and_still_tells_how_long_it_was():
+    # The rows' root mean squared length is 4.
+    scaler = fit_scaler("sphere", np.float32([[4], [-4]]), np.arange(2), narrow=True)[0]
+    np.testing.assert_allclose(scaler(np.float32([[3], [0], [-3]])), [[0.6, 0.8], [0, 1], [-0.6, 0.8]])
+
+
+@pytest.mark.parametrize(("width", "n_traits", "extra"), [(64, 17, 0), (63, 17, 1), (64, 16, 1)])
+def test_lengths_are_kept_on_both_sides_if_either_is_narrow(width, n_traits, extra):
+    world = make_world(width=width, n_traits=n_traits)
+    fitted = fm.ESZSL(world.classes, folds=0).fit(world.X, world.y).fitted_
+    assert fitted.weights["matrix"].shape == (width + extra, n_traits + extra)
+
+
+@pytest.mark.parametrize("method", [fm.ESZSL, fm.ALE, fm.DEM])
+@pytest.mark.parametrize(("width", "noise"), [(3, 0.05), (128, 0.5)])
+def test_two_traits_are_enough_for_the_classic_methods(method, width, noise):
+    world = make_world(width=width, n_traits=2, noise=noise, n_unseen=12)
+    kept, lost = (
+        world.metrics(method(world.classes, folds=1, **options).fit(world.X, world.y)).ausuc
+        for options in ({}, {"scaling": "auto,whiten,unit"})
+    )
+    assert kept > 1.5 * lost
 
 
 def test_a_single_trait_survives_unit_length():

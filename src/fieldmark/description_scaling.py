@@ -6,13 +6,14 @@ import numpy as np
 
 from fieldmark.classes import ClassSet
 from fieldmark.errors import InputError
-from fieldmark.scaling import TINY, Affine, unit_rows
+from fieldmark.scaling import NARROWEST_EMBEDDING, TINY, Affine, unit_rows
 from fieldmark.shapes import check_shapes, in_batches
 from fieldmark.storable import Record
 
-# Of a description this narrow, the length is too large a part to throw away. Beside other sources, only
-# very few traits can keep theirs without drowning those.
-_NARROW_ALONE, _NARROW = 16, 4
+# Of a table this narrow, the length is too large a part to throw away.
+_FEW_TRAITS = 16
+# So few traits keep their length even beside other sources, which they are too short to drown.
+_VERY_FEW_TRAITS = 4
 # It takes this many columns to tell that they are on one scale, or to infer one from the others.
 _MANY = 32
 _MOST_CLASSES_TO_RELATE = 1024
@@ -49,11 +50,12 @@ class DescriptionScaler(Record, kind="description-scale"):
     steps: Mapping[str, Affine]
     unit: bool
     completion: Completion | None = None
-    narrow: int = _NARROW
+    narrow: bool = False
 
     @property
     def is_narrow(self) -> bool:
-        return sum(map(len, self.fills.values())) <= self.narrow
+        """Whether the task has so few traits or features that lengths must be kept."""
+        return self.narrow or sum(map(len, self.fills.values())) <= _VERY_FEW_TRAITS
 
     def source(self, classes: ClassSet, name: str) -> np.ndarray:
         """One source, as a finite (C, k) array."""
@@ -62,7 +64,8 @@ class DescriptionScaler(Record, kind="description-scale"):
         if name == "traits" and self.completion:
             rows = self.completion(rows)
         rows = step(np.where(np.isnan(rows), fills, rows))
-        return unit_rows(rows) if self.unit and (name != "traits" or rows.shape[1] > self.narrow) else rows
+        keeps_length = rows.shape[1] <= _VERY_FEW_TRAITS or (self.narrow and len(self.fills) == 1)
+        return unit_rows(rows) if self.unit and not (name == "traits" and keeps_length) else rows
 
     def sources(self, classes: ClassSet) -> dict[str, np.ndarray]:
         return {name: self.source(classes, name) for name in classes.sources}
@@ -74,7 +77,7 @@ class DescriptionScaler(Record, kind="description-scale"):
         return unit_rows(joined) if self.unit else joined
 
 
-def fit_description_scaler(recipe: str, classes: ClassSet) -> DescriptionScaler:
+def fit_description_scaler(recipe: str, classes: ClassSet, width: int = 0) -> DescriptionScaler:
     """Learn a scaler from descriptions alone. `recipe` is a comma-separated choice of:
 
     balance
@@ -82,8 +85,8 @@ def fit_description_scaler(recipe: str, classes: ClassSet) -> DescriptionScaler:
     center
         Subtract the mean description.
     unit
-        Every source, and then the joined vector, has length 1. A table of at most 16 traits first gets a
-        constant column, which keeps "a little of each" apart from "much of each".
+        Every source, and then the joined vector, has length 1. With few traits, or features of a small
+        `width`, it first gets a constant column, which keeps "a little of each" apart from "much of each".
     """
     chosen = set(filter(None, map(str.strip, recipe.split(",")))) - {"none"}
     if unknown := chosen - {"balance", "center", "unit"}:
@@ -100,7 +103,7 @@ def fit_description_scaler(recipe: str, classes: ClassSet) -> DescriptionScaler:
     completion = (
         _fit_completion(classes.traits, fills["traits"]) if len(classes.trait_names) >= _MANY else None
     )
-    narrow = _NARROW_ALONE if list(fills) == ["traits"] else _NARROW
+    narrow = 0 < width < NARROWEST_EMBEDDING or sum(map(len, fills.values())) <= _FEW_TRAITS
     return DescriptionScaler(fills, steps, "unit" in chosen, completion, narrow)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fieldmark.adaptation.hubness import Remedy
@@ -21,16 +22,16 @@ from fieldmark.decision.selection import Settings, can_tune, choose, combination
 from fieldmark.errors import DivergenceError, InputError
 from fieldmark.fitted import Fitted
 from fieldmark.fitting import fit_method
-from fieldmark.metrics import per_class_accuracy
 from fieldmark.shapes import Shapes, in_batches
 from fieldmark.task import Catalog, Task, Weights
 from fieldmark.validation import (
     check_examples,
-    check_features,
     check_key,
     check_shares,
     check_unseen_share,
+    column_names,
     make_task,
+    named_columns,
     true_columns,
 )
 
@@ -61,6 +62,8 @@ class Method(ClassifierMixin, Component):
     shapes: ClassVar[Shapes] = {}
     needs_rows: ClassVar[bool] = True
     needs_trait_vectors: ClassVar[bool] = False
+    # Metadata routing reads the signature of `fit`, which a subclass may shorten to `**details`.
+    __metadata_request__fit = dict.fromkeys(("groups", "ids", "views", "blocks", "unlabeled", "shares"))
 
     classes: ClassSet = field(kw_only=False)
     calibrate: bool = True
@@ -143,6 +146,8 @@ class Method(ClassifierMixin, Component):
         "equal"; only those of unseen classes matter.
         """
         self.check_options()
+        names = column_names(X)
+        unlabeled = named_columns(unlabeled, names)
         task = make_task(
             self.classes, X, y, views, blocks, unlabeled, self.description_scaling, self.random_state
         )
@@ -154,8 +159,14 @@ class Method(ClassifierMixin, Component):
         keys = [check_key(key, len(task.X)) for key in (groups, ids) if key is not None]
         if views is not None and ids is not None:
             task = replace(task, photos=np.unique(keys[-1], return_inverse=True)[1])
-        self.fitted_ = fit_method(self, replace(task, shares=check_shares(shares, task)), keys)
+        fitted = fit_method(self, replace(task, shares=check_shares(shares, task)), keys)
+        self.fitted_ = replace(fitted, feature_names=names)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.needs_rows
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fitted_" in vars(self)
@@ -179,6 +190,12 @@ class Method(ClassifierMixin, Component):
     def n_features_in_(self) -> int | None:
         return self.fitted_.width
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.fitted_.feature_names:
+            raise AttributeError("The model was fitted on features without names.")
+        return np.array(self.fitted_.feature_names, dtype=object)
+
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """(n, C) calibrated scores: log-probabilities, up to a constant per row."""
         return self.logits(X).take(self._sorted, axis=1)
@@ -187,7 +204,7 @@ class Method(ClassifierMixin, Component):
         """`decision_function` with its columns in the order of `fitted_.classes`."""
         check_is_fitted(self)
         fitted = self.fitted_
-        X = check_features(X, fitted.width)
+        X = fitted.features(X)
         scores = in_batches(
             lambda rows: self.checked_scores(fitted.weights, fitted.scaler(rows)), X, fitted.widest
         )
@@ -200,10 +217,14 @@ class Method(ClassifierMixin, Component):
         best = self.decision_function(X).argmax(axis=1)
         return self.classes_[best]
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy from 0 to 1 with all classes competing, averaged over the classes in `y`."""
+        from sklearn.metrics import recall_score  # Slow to import, and prediction does without it.
+
         predicted = self.decision_function(X).argmax(axis=1)
-        return per_class_accuracy(true_columns(y, len(predicted), self.classes_), predicted)
+        truth = true_columns(y, len(predicted), self.classes_)
+        present = np.unique(truth)
+        return recall_score(truth, predicted, labels=present, average="macro", sample_weight=sample_weight)
 
     def add(
         self, classes: ClassSet | None = None, X: ArrayLike | None = None, y: ArrayLike | None = None
@@ -214,6 +235,7 @@ class Method(ClassifierMixin, Component):
         becomes a class without a description.
         """
         check_is_fitted(self)
+        X = named_columns(X, self.fitted_.feature_names)
         new = self.fitted_.grown(classes, *check_examples(X, y, self.fitted_.width))
         if classes is not None:
             new = replace(new, weights=self.enrolled(new.weights, new.catalog.scored))

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fieldmark.adaptation.adapter import Adapter
 from fieldmark.adaptation.adding import extended
@@ -19,7 +20,7 @@ from fieldmark.scaling import FeatureScaler
 from fieldmark.shapes import Shapes, check_shapes, longest_side
 from fieldmark.storable import Record
 from fieldmark.task import Catalog, Weights
-from fieldmark.validation import require_descriptions
+from fieldmark.validation import check_features, named_columns, require_descriptions
 
 
 class Fitted(Record, kind="fitted"):
@@ -39,6 +40,7 @@ class Fitted(Record, kind="fitted"):
     look_alikes: np.ndarray
     adapter: Adapter
     backdrop: np.ndarray | None = None
+    feature_names: tuple[str, ...] = ()
 
     @property
     def catalog(self) -> Catalog:
@@ -72,6 +74,10 @@ class Fitted(Record, kind="fitted"):
         if self.width:
             lengths["d"] = self.scaler(np.ones((1, self.width), np.float32)).shape[1]
         check_shapes(self.weights, shapes, **lengths)
+
+    def features(self, X: ArrayLike) -> np.ndarray:
+        """`X` as a checked array, with the columns of a DataFrame in the order of the fit."""
+        return check_features(named_columns(X, self.feature_names), self.width)
 
     def belonging(self, X: np.ndarray) -> np.ndarray | None:
         """1 for rows of the model's field, falling to 0 for strangers; None if it cannot tell."""

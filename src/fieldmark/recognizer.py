@@ -118,7 +118,9 @@ class Recognizer:
                     yield from feature_batches(piece, self.features_of(piece), batch_rows(self.method))
 
     def features_of(self, data: Dataset) -> np.ndarray:
-        return self.space.features(data, self.method.n_features_in_)
+        # An estimator that was fitted on a DataFrame knows its own columns.
+        names = self.space.feature_names or self.method.fitted_.feature_names
+        return replace(self.space, feature_names=names).features(data, self.method.n_features_in_)
 
     def evaluate(
         self,

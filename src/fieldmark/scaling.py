@@ -15,7 +15,7 @@ from fieldmark.storable import Record
 TINY = 1e-12
 # Statistics are taken this many rows at a time, so that a large table is not copied.
 _BATCH = 8192
-_NARROWEST_EMBEDDING = 64
+NARROWEST_EMBEDDING = 64
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -112,18 +112,17 @@ UNSCALED = FeatureScaler(())
 
 
 def fit_scaler(
-    recipe: str, X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...] = (), few_traits: bool = False
+    recipe: str, X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...] = (), narrow: bool = False
 ) -> tuple[FeatureScaler, np.ndarray]:
     """Learn the comma-separated steps of `recipe` in order; return the scaler and the scaled rows.
 
     `y` holds labels 0..C-1. A step takes its arguments after colons, as in "whiten:256:0.5".
-    "sphere" is "unit", or "lift" where a row's length says much: with few columns, or `few_traits`.
+    "sphere" is "unit", or "lift" in a `narrow` task, where a row's length says too much to be thrown away.
     """
     steps: list[Step] = []
     given = X
     for text in filter(None, map(str.strip, recipe.split(","))):
-        lifted = text == "sphere" and (few_traits or X.shape[1] < _NARROWEST_EMBEDDING)
-        fit, arguments = _parse("lift" if lifted else text)
+        fit, arguments = _parse("lift" if narrow and text == "sphere" else text)
         widths = blocks if sum(blocks) == X.shape[1] else (X.shape[1],)
         steps.append(fit(X, y, widths, *arguments))
         if steps[-1] is not UNSCALED:
@@ -202,7 +201,7 @@ def _whiten(
 
 def _is_embedding(X: np.ndarray, y: np.ndarray) -> bool:
     """Whether only a row's direction matters: many columns on one scale, and classes of like length."""
-    if X.shape[1] < _NARROWEST_EMBEDDING:
+    if X.shape[1] < NARROWEST_EMBEDDING:
         return False
     stride = len(X) // _BATCH + 1
     X, y = X[::stride], y[::stride]

@@ -6,7 +6,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
+from sklearn.utils import column_or_1d
 
 from fieldmark.classes import ClassSet
 from fieldmark.decision.familiarity import Familiarity
@@ -22,9 +24,13 @@ _STRANGE = 0.05
 
 def check_features(X: ArrayLike, width: int | None = None, what: str = "The features") -> np.ndarray:
     """Return `X` as a finite (n, d) float32 array."""
+    if scipy.sparse.issparse(X):
+        raise InputError(f"{what} are a sparse matrix, which is not supported. Convert it with toarray().")
     try:
         with np.errstate(over="ignore"):
-            rows = np.asarray(X, dtype=np.float32, order="C")
+            if np.iscomplexobj(rows := np.asarray(X)):
+                raise ValueError("complex ones are not supported")
+            rows = np.asarray(rows, dtype=np.float32, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a table of numbers: {error}.") from error
     if width is not None and rows.shape == (0,):
@@ -47,9 +53,29 @@ def check_features(X: ArrayLike, width: int | None = None, what: str = "The feat
     return rows
 
 
+def column_names(X: Any) -> tuple[str, ...]:
+    """Those of a DataFrame. As in scikit-learn, they count only if all are text."""
+    names = tuple(getattr(X, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else ()
+
+
+def named_columns(X: Any, names: tuple[str, ...]) -> Any:
+    """The columns of `X` that have these names, in this order; all of `X` if either side has no names."""
+    given = column_names(X)
+    if not names or not given or given == names:
+        return X
+    if missing := sorted(set(names) - set(given)):
+        raise InputError(
+            f"The features lack columns that the model was fitted on: {listing(missing, given)}."
+        )
+    return X[list(names)]
+
+
 def check_column(values: ArrayLike, n_rows: int, what: str) -> np.ndarray:
     """Return one value per row, as numbers or strings."""
     column = np.asarray(values)
+    if column.shape == (n_rows, 1):
+        column = column_or_1d(column, warn=True)
     if column.shape != (n_rows,):
         raise InputError(
             f"Give one of the {what} for each of the {n_rows} rows, not an array of shape {column.shape}."
@@ -196,7 +222,7 @@ def make_task(
     task, _ = Task(
         classes=classes,
         n_seen=len(classes),
-        describe=fit_description_scaler(description_scaling, classes),
+        describe=fit_description_scaler(description_scaling, classes, width),
         seed=int(np.random.default_rng().integers(2**31) if seed is None else seed),
         X=rows,
         y=labels,

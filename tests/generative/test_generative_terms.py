@@ -1,7 +1,6 @@
 """What sets each generative method apart is there, and does what its paper says."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
@@ -92,10 +91,57 @@ def test_each_term_reaches_the_generator_by_default(name, option):
     assert not np.array_equal(generated(fitted(name)), generated(fitted(name, **{option: 0})))
 
 
-def test_no_method_is_another_in_disguise():
-    assert len(NAMES) == 12
-    for first, second in itertools.combinations(NAMES, 2):
-        assert not np.array_equal(generated(fitted(first)), generated(fitted(second))), (first, second)
+VAE = {"generator: reconstruction", "generator: kl"}
+GAN = {"critic: critic", "critic: penalty", "generator: adversarial"}
+PIVOT = GAN | {"critic: critic's class", "generator: class", "generator: pivot", "generator: weights"}
+PAIRS = ("true pairs", "false rows", "wrong classes", "false descriptions")
+# What each paper minimises, by step.
+OBJECTIVES = {
+    "cvae": VAE,
+    "wgan": GAN,
+    "f-clswgan": GAN | {"generator: class"},
+    "lisgan": GAN | {"generator: class", "generator: soul of rows", "generator: soul of means"},
+    "gazsl": PIVOT,
+    "cizsl": PIVOT | {"generator: realism", "generator: creativity"},
+    "f-vaegan": VAE | GAN,
+    "tf-vaegan": VAE | GAN | {"decoder: decoder", "generator: decoded"},
+    "gdan": VAE
+    | {"generator: adversarial", "generator: cycle", "generator: regressor"}
+    | {f"discriminator: {pair}" for pair in PAIRS},
+    "zsml": GAN | {"generator: class", "generator: critic", "generator: penalty"},
+    "ocd": VAE
+    | {"generator: description", "regressor: regression", "regressor: triplet", "regressor: centre"},
+    "cada-vae": VAE | {"generator: cross", "generator: alignment"},
+}
+
+
+def objective(method, monkeypatch):
+    """The terms that move their step's parameters when `method` trains."""
+    terms = set()
+
+    def probe(run, networks, steps, stops, **_):
+        run.iteration = 1000  # Past every warm-up.
+        for step in steps:
+            step.prepare and step.prepare()
+            found = step.loss()
+            for name, term in ({step.name: found} if torch.is_tensor(found) else found).items():
+                slopes = torch.autograd.grad(term, step.parameters, retain_graph=True, materialize_grads=True)
+                if any(slope.any() for slope in slopes):
+                    terms.add(f"{step.name}: {name}")
+        return stops
+
+    monkeypatch.setattr("fieldmark.methods.generative.method.train_in_stages", probe)
+    method.set_params(folds=0).fit(WORLD.X, WORLD.y)
+    return frozenset(terms)
+
+
+def test_no_method_is_another_in_disguise(monkeypatch):
+    found = {name: objective(method_class(name)(WORLD.classes), monkeypatch) for name in NAMES}
+    assert {name: found[name] for name in OBJECTIVES} == OBJECTIVES
+    assert len(set(found.values())) == len(NAMES)
+    # Other networks and random numbers do not make another method.
+    disguised = fm.FCLSWGAN(WORLD.classes).set_params(backbone__class_weight=0)
+    assert objective(disguised, monkeypatch) == found["wgan"]
 
 
 @pytest.mark.parametrize(
@@ -197,6 +243,19 @@ def test_cada_vae_needs_its_two_links_to_recognise_anything():
     assert WORLD.metrics(fitted("cada-vae", 150)).zsl > WORLD.metrics(apart).zsl + 25
 
 
+def test_cada_vaes_presets_draw_200_latents_for_a_seen_class_and_400_for_an_unseen_one():
+    short = {"iterations": 2, "backbone__hidden": 16, "head__epochs": 1}
+    model = build_method(None, WORLD.classes, preset="cada-vae-cub", options=short).fit(WORLD.X, WORLD.y)
+    supports = model.supports(model.fitted_.weights, model.fitted_.catalog)
+    # A seen class has only 20 rows, so its 200 differ only if they are drawn.
+    assert [len(np.unique(rows, axis=0)) for rows in supports] == [200] * 12 + [400] * 4
+
+
+def test_presets_keep_the_published_choices_that_the_defaults_depart_from():
+    gdan, cizsl = (build_method(None, WORLD.classes, preset=f"{name}-sun") for name in ("gdan", "cizsl"))
+    assert (gdan.head, gdan.part("head").neighbors, cizsl.backbone.pivot_weight) == ("neighbors", 1, 1)
+
+
 @pytest.mark.parametrize("name", ["cvae", "cada-vae"])
 def test_reconstruction_errors_do_not_grow_with_the_features_units(name):
     def error(gain):
@@ -235,6 +294,8 @@ def test_two_classes_of_one_row_each_are_enough_to_train(name):
     assert np.isfinite(model.fit(WORLD.X[rows], WORLD.y[rows]).decision_function(WORLD.X_test)).all()
 
 
-def test_a_part_shared_as_a_default_is_never_changed():
-    fm.WGAN(WORLD.classes, folds=0, iterations=1).set_params(backbone__penalty=3.0).fit(WORLD.X, WORLD.y)
-    assert (fm.WGAN.backbone.hidden, fm.WGAN.backbone.penalty) == (None, 10)
+def test_a_part_given_as_an_object_is_never_changed():
+    shared = make_backbone("wgan")
+    model = fm.WGAN(WORLD.classes, backbone=shared, folds=0, iterations=1).fit(WORLD.X, WORLD.y)
+    model.set_params(backbone__penalty=3.0)
+    assert (shared.hidden, shared.penalty) == (None, 10)

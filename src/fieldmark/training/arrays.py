@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fieldmark.errors import InputError
 from fieldmark.shapes import in_batches, longest_side
 from fieldmark.storable import Record
 from fieldmark.training.layers import ACTIVATIONS, MLP
@@ -31,6 +32,9 @@ def restore(build: Callable[[Run], Network], arrays: Mapping[str, np.ndarray]) -
     It takes no memory of its own, so options that ask for other sizes than those of `arrays` cost nothing.
     """
     network, run = build(Run.blank()), Run()
+    wanted = {name: tuple(values.shape) for name, values in network.state_dict().items()}
+    if wanted != {name: values.shape for name, values in arrays.items()}:
+        raise InputError("the network that its options ask for does not fit its arrays")
     network.load_state_dict({name: run.tensor(values) for name, values in arrays.items()}, assign=True)
     return network.requires_grad_(False).eval()
 

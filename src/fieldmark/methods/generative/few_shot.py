@@ -16,7 +16,7 @@ from fieldmark.methods.generative.trained import TrainedHead
 from fieldmark.scaling import fit_scaler
 from fieldmark.training import Rows, Run, Step, train
 from fieldmark.training.run import Precision
-from fieldmark.validation import check_column, check_features
+from fieldmark.validation import check_column, check_features, column_names, named_columns
 
 
 def train_head(
@@ -72,7 +72,8 @@ class FewShot(Component, kind="few-shot"):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the scaling and the embedding from the base classes."""
         self.check_options()
-        rows, names, labels = _labelled(X, y)
+        rows = check_features(X)
+        names, labels = _labels(rows, y)
         if len(names) < 2:
             raise InputError("A head learns from examples of at least two classes.")
         scaler, scaled = fit_scaler(self.scaling, rows, labels)
@@ -86,16 +87,16 @@ class FewShot(Component, kind="few-shot"):
         train_head(
             run, start.head, net, episode, self.shots, self.episodes, self.learning_rate, "Training the head"
         )
-        self.n_features_in_, self.scaler_ = rows.shape[1], scaler
+        self.n_features_in_, self.scaler_, self._columns = rows.shape[1], scaler, column_names(X)
         self.head_ = TrainedHead.of(start.head, start.width, net)
         return self
 
     def classify(self, X: ArrayLike, examples: ArrayLike, labels: ArrayLike) -> np.ndarray:
         """The label of each row of `X`, among the `labels` of the `examples`."""
         check_is_fitted(self)
-        support, names, codes = _labelled(examples, labels, self.n_features_in_)
-        support, queries = self.scaler_(support), self.scaler_(check_features(X, self.n_features_in_))
-        return names[self._choose([support[codes == code] for code in range(len(names))], queries)]
+        support = self._scaled(examples)
+        names, codes = _labels(support, labels)
+        return names[self._choose([support[codes == code] for code in range(len(names))], self._scaled(X))]
 
     def evaluate(
         self,
@@ -111,7 +112,8 @@ class FewShot(Component, kind="few-shot"):
         check_is_fitted(self)
         if min(ways, episodes) < 2 or min(shots, queries) < 1:
             raise InputError("An evaluation needs at least 2 ways, 2 episodes, 1 shot and 1 query.")
-        rows, _, labels = _labelled(X, y, self.n_features_in_)
+        rows = self._scaled(X)
+        labels = _labels(rows, y)[1]
         # A smaller class would have to repeat its support among its queries.
         enough = np.flatnonzero(np.bincount(labels) >= shots + queries)
         if len(enough) < ways:
@@ -120,7 +122,7 @@ class FewShot(Component, kind="few-shot"):
                 f"and there are {len(enough)}. Use fewer ways, shots or queries."
             )
         kept = np.isin(labels, enough)
-        novel = Rows(Run(self.random_state), self.scaler_(rows[kept]), np.searchsorted(enough, labels[kept]))
+        novel = Rows(Run(self.random_state), rows[kept], np.searchsorted(enough, labels[kept]))
         truth, accuracies = np.repeat(np.arange(ways), queries), []
         for _ in range(episodes):
             drawn = novel.episode(ways, shots + queries).X.numpy()
@@ -130,17 +132,16 @@ class FewShot(Component, kind="few-shot"):
             float(np.mean(accuracies)), float(1.96 * np.std(accuracies, ddof=1) / episodes**0.5)
         )
 
+    def _scaled(self, X: ArrayLike) -> np.ndarray:
+        return self.scaler_(check_features(named_columns(X, self._columns), self.n_features_in_))
+
     def _choose(self, supports: list[np.ndarray], queries: np.ndarray) -> np.ndarray:
         memory = self.head_.enroll([self.head_.condense(support) for support in supports], self.random_state)
         return self.head_.scores(memory, queries).argmax(axis=1)
 
 
-def _labelled(
-    X: ArrayLike, y: ArrayLike, width: int | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows, their distinct labels, and each row's place among those."""
-    rows = check_features(X, width)
+def _labels(rows: np.ndarray, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, and each row's place among those."""
     if not len(rows):
         raise InputError("There are no labelled rows. Give at least one example of each class.")
-    names, codes = np.unique(check_column(y, len(rows), "labels"), return_inverse=True)
-    return rows, names, codes
+    return np.unique(check_column(y, len(rows), "labels"), return_inverse=True)

@@ -24,7 +24,6 @@ from fieldmark.names import listing, locate
 from fieldmark.shapes import Shapes
 from fieldmark.task import Catalog, Task, Weights, lack_descriptions
 from fieldmark.training import Losses, NeuralMethod, Rows, Run, Step, train_in_stages
-from fieldmark.validation import check_features
 
 SeenSupport = Literal["real", "resampled", "generated"]
 
@@ -63,7 +62,7 @@ class Generative(NeuralMethod):
     seen_support: SeenSupport = "real"
     seen_shots: Count | None = None
     average_weights: bool = False
-    scaling: str = "auto,whiten:384:4,unit,length:4"
+    scaling: str = "auto,whiten:384:4,sphere,length:4"
     description_scaling: str = "balance,center,unit"
 
     def learn(self, task: Task, run: Run, stops: Sequence[int]) -> Iterator[Weights]:
@@ -136,7 +135,7 @@ class Generative(NeuralMethod):
     def transform_features(self, X: ArrayLike) -> np.ndarray:
         """Real features after `scaling`: the space in which `sample` generates."""
         check_is_fitted(self)
-        return self.fitted_.scaler(check_features(X, self.fitted_.width))
+        return self.fitted_.scaler(self.fitted_.features(X))
 
     def part(self, option: str, choice: Any = None) -> Any:
         """The object that stands for "backbone", "head" or "test_head", or would for another `choice`."""

@@ -23,7 +23,7 @@ from fieldmark.methods.generative.trained import TrainedHead
 from fieldmark.names import find
 from fieldmark.task import Task, Weights
 from fieldmark.training import Losses, Rows, Run, Step, train_in_stages
-from fieldmark.validation import check_column, check_features
+from fieldmark.validation import check_column, check_features, column_names, named_columns
 
 
 class Z2FSL(Generative, kind="z2fsl"):
@@ -95,7 +95,8 @@ class Z2FSL(Generative, kind="z2fsl"):
             return super().fit(X, y, **details)
         if not (self.part("head").episodic and self.pretrain_episodes):
             raise InputError("Pre-training needs a few-shot head, and `pretrain_episodes` above 0.")
-        rows = check_features(pretrain[0], check_features(X).shape[1], "The pre-training features")
+        others = named_columns(pretrain[0], column_names(X))
+        rows = check_features(others, check_features(X).shape[1], "The pre-training features")
         worker = copy.copy(self)
         worker._others = rows, check_column(pretrain[1], len(rows), "pre-training labels")
         self.fitted_ = worker.fit(X, y, **details).fitted_

@@ -12,11 +12,13 @@ from torch.nn import functional as F
 from fieldmark.component import Count
 from fieldmark.methods.generative.cost import Cost, multiplications
 from fieldmark.methods.generative.heads.base import Head
+from fieldmark.shapes import check_shapes
 from fieldmark.task import Weights
 from fieldmark.training import Linear, Rows, Run, Step, to_numpy, train
 
 # However small an update is, it takes as long as this many multiplications.
 _LEAST_UPDATE = 2**23
+_USUAL_WIDTH = 64
 
 
 class LinearSoftmax(Head, kind="head:linear"):
@@ -26,6 +28,7 @@ class LinearSoftmax(Head, kind="head:linear"):
     ----------
     epochs, batch_size, learning_rate : of Adam. However small the support, it makes at least 100 updates.
     standardize : centre the support and bring it to unit spread first, so that few epochs are enough.
+        Rows of fewer than 64 columns then get a rate that is higher in proportion.
     balanced : draw every class equally often, however many examples it has.
     """
 
@@ -49,7 +52,9 @@ class LinearSoftmax(Head, kind="head:linear"):
         def loss() -> Tensor:
             return self.misfit(layer, *draw(self.batch_size))
 
-        step = Step("classifier", layer.parameters(), loss, self.learning_rate, betas=(0.5, 0.999))
+        # Few columns need larger weights for the same logits.
+        rate = self.learning_rate * (max(1, _USUAL_WIDTH / X.shape[1]) if self.standardize else 1)
+        step = Step("classifier", layer.parameters(), loss, rate, betas=(0.5, 0.999))
         train(run, layer, [step], self._updates(len(X)), label="Fitting the classifier")
         weight = layer.weight * gain
         return {"weight": to_numpy(weight), "bias": to_numpy(layer.get_parameter("bias") - weight @ centre)}
@@ -68,6 +73,7 @@ class LinearSoftmax(Head, kind="head:linear"):
         return F.cross_entropy(layer(X), labels)
 
     def scores(self, memory: Weights, queries: Tensor) -> Tensor:
+        check_shapes(memory, {"weight": "c e", "bias": "c"}, e=queries.shape[1])
         run = Run()
         logits = F.linear(queries, run.tensor(memory["weight"]), run.tensor(memory["bias"]))
         return logits.log_softmax(dim=1)

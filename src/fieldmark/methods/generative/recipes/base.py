@@ -35,7 +35,7 @@ class Recipe(Generative):
     shots: Count = 2
     average_weights: bool = True
     # A critic's gradient penalty fixes a scale, so the length of the rows matters.
-    scaling: str = "auto,whiten:256,unit,length:3"
+    scaling: str = "auto,whiten:256,sphere,length:3"
 
     def learn(self, task: Task, run: Run, stops: Sequence[int | None]) -> Iterator[Weights]:
         n_rows, width = task.X.shape
