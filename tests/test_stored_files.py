@@ -27,4 +27,6 @@ def test_a_model_gives_its_answers_and_still_grows(name):
     assert tuple(answer.label for answer in answers) == labels
     assert [answer.confidence for answer in answers] == pytest.approx(confidences, abs=1e-3)
     twin = replace(model.classes.take([0]), names=["twin"])
-    assert "twin" in model.method.add(twin).classes_
+    grown = replace(model, method=model.method.add(twin))
+    assert "twin" in grown.method.classes_
+    assert grown.checksum() != model.checksum() == fm.model_info(model.file)["checksum"]

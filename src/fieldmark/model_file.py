@@ -40,10 +40,11 @@ def model_info(path: str | Path) -> dict[str, Any]:
         return header["summary"] | {key: header[key] for key in ("format_version", "written_by", "checksum")}
 
 
-def read_model(path: str | Path) -> dict[str, Any]:
+def read_model(path: str | Path) -> tuple[dict[str, Any], str]:
+    """The contents, and their checksum."""
     header, arrays = _read(Path(path))
     with refusing(path):
-        return unpack(header["contents"], arrays, _import_kind)
+        return unpack(header["contents"], arrays, _import_kind), header["checksum"]
 
 
 def _import_kind(kind: str) -> None:

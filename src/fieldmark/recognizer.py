@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from fieldmark.evaluation import Evaluation, batch_rows, evaluate
 from fieldmark.explanation import Explanation, explain
 from fieldmark.failures import MAX_ERROR_RATE, Failures, warn_of_failures
 from fieldmark.feature_space import FeatureSpace
+from fieldmark.fitted import Fitted
 from fieldmark.inputs import Batch, feature_batches, gather, open_stream, photo_batches
 from fieldmark.loading import DataSource, encoded, known_rows, labelled_part, load_data
 from fieldmark.model_file import model_checksum, read_model, refusing, suspecting, write_model
@@ -44,6 +45,7 @@ class Recognizer:
     device, precision, cache, copies : how photos are encoded here, and by which local copies of the
         encoders. They are not saved.
     file : where it was loaded from, for messages.
+    loaded : the fitted state that was in that file, and the file's checksum.
     """
 
     method: Method
@@ -55,6 +57,7 @@ class Recognizer:
     cache: bool = True
     copies: tuple[EncoderId, ...] = ()
     file: Path | None = None
+    loaded: tuple[Fitted, str] | None = field(default=None, repr=False)
 
     @property
     def classes(self) -> ClassSet:
@@ -190,6 +193,9 @@ class Recognizer:
 
     def checksum(self) -> str:
         """What identifies the model: the checksum that its file has."""
+        # A later release may write the same model differently.
+        if self.loaded and self.loaded[0] is self.method.fitted_:
+            return self.loaded[1]
         return model_checksum(self.info(), self._contents())
 
     def _contents(self) -> dict[str, Any]:
@@ -230,12 +236,17 @@ def load(
     precision: str = "auto",
 ) -> Recognizer:
     """Open a model file. `encoder` names a local copy of its encoder, for a machine without a network."""
-    contents: Mapping[str, Any] = read_model(Path(path))
+    contents, checksum = read_model(Path(path))
     with refusing(Path(path)):
         method, fitted = contents["method"], contents["fitted"]
         method.classes, method.fitted_ = fitted.classes, fitted
         model = Recognizer(
-            method, contents["space"], contents["sources"], contents["prompts_zsl"], file=Path(path)
+            method,
+            contents["space"],
+            contents["sources"],
+            contents["prompts_zsl"],
+            file=Path(path),
+            loaded=(fitted, checksum),
         )
         # The checksum shows that the file is as it was written, not that its pieces fit together.
         fitted.check_weights(method.shapes)

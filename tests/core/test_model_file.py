@@ -51,7 +51,7 @@ def test_transposed_arrays_and_odd_values_survive(tmp_path):
         "a/b": (1, None),
     }
     model_file.write_model(tmp_path / "file", {"method": "none"}, value)
-    np.testing.assert_equal(model_file.read_model(tmp_path / "file"), value)
+    np.testing.assert_equal(model_file.read_model(tmp_path / "file")[0], value)
 
 
 def test_arrays_whose_paths_collide_stay_apart():
@@ -153,7 +153,7 @@ def test_a_file_whose_pieces_do_not_fit_together_is_refused_by_name(cli, model, 
 def test_a_new_process_finds_every_backbone_and_head(saved):
     parts = {"heads": [*map(make_head, HEADS)], "backbones": [*map(make_backbone, BACKBONES)]}
     model_file.write_model(saved, {}, parts)
-    script = "import sys, fieldmark.model_file as m; print(*map(len, m.read_model(sys.argv[1]).values()))"
+    script = "import sys, fieldmark.model_file as m; print(*map(len, m.read_model(sys.argv[1])[0].values()))"
     output = subprocess.check_output([sys.executable, "-c", script, saved], text=True)
     assert output.split() == [str(len(HEADS)), str(len(BACKBONES))]
 
@@ -161,4 +161,4 @@ def test_a_new_process_finds_every_backbone_and_head(saved):
 def test_arrays_of_any_layout_come_back(tmp_path):
     arrays = {"big-endian": np.arange(3, dtype=">f4"), "transposed": np.arange(6).reshape(2, 3).T}
     model_file.write_model(tmp_path / "model", {}, arrays)
-    np.testing.assert_equal(model_file.read_model(tmp_path / "model"), arrays)
+    np.testing.assert_equal(model_file.read_model(tmp_path / "model")[0], arrays)
