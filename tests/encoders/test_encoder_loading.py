@@ -230,10 +230,13 @@ def test_the_hub_is_asked_only_for_what_is_missing(siglip, monkeypatch, absent):
 
     def snapshot_download(name, revision, allow_patterns, local_files_only):
         calls.append((revision, local_files_only))
-        if not local_files_only:
-            raise OSError("no connection")
+        assert local_files_only, "the download would retry"
         return str(siglip)
 
+    def model_info(name, **options):
+        raise OSError("no connection")
+
+    monkeypatch.setattr(huggingface_hub, "model_info", model_info)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
     if absent:
         (siglip / absent).unlink()

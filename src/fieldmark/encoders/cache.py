@@ -12,7 +12,7 @@ from fieldmark.cache_folder import cache_folder
 from fieldmark.errors import warn
 
 # Raise this whenever a change to decoding, views or text handling changes any vector.
-_VERSION = 2
+_VERSION = 3
 
 
 def cache_key(*parts: object) -> bytes:

@@ -32,6 +32,8 @@ def snapshot(name: str, revision: str) -> Path:
         return folder
     logging.getLogger("fieldmark").info("Downloading the encoder %s. This happens only once.", name)
     try:
+        # With no network this fails at once, where the download of a commit would retry for half a minute.
+        hub.model_info(name, revision=commit or "main", timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         return fetch(commit, offline=False)
     except InputError:
         raise
