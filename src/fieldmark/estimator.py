@@ -239,7 +239,10 @@ class Method(ClassifierMixin, Component):
         new = self.fitted_.grown(classes, *check_examples(X, y, self.fitted_.width))
         if classes is not None:
             new = replace(new, weights=self.enrolled(new.weights, new.catalog.scored))
-        return self._with(new)
+        adapter = new.adapter.measured(
+            lambda rows: self.checked_scores(new.weights, new.scaler(rows)) / new.calibration.temperature
+        )
+        return self._with(replace(new, adapter=adapter))
 
     def with_unseen_share(self, share: float) -> Self:
         """The same model, for inputs of which this share belongs to unseen classes."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fieldmark.adaptation.adapter import Adapter
 from fieldmark.adaptation.adding import extended
+from fieldmark.adaptation.untrained import like_examples
 from fieldmark.classes import ClassSet
 from fieldmark.decision.calibration import Calibration
 from fieldmark.decision.familiarity import Familiarity, above_backdrop
@@ -83,10 +84,13 @@ class Fitted(Record, kind="fitted"):
         """1 for rows of the model's field, falling to 0 for strangers; None if it cannot tell."""
         if self.familiarity is not None:
             return self.familiarity(X)
-        if self.backdrop is None or self.seen.any():
+        if self.backdrop is None:
             return None
         start, names = self.classes.aligned["names"], self.classes.vectors["names"]
-        return above_backdrop(X[:, start : start + names.shape[1]], names, self.backdrop)
+        named = above_backdrop(X[:, start : start + names.shape[1]], names, self.backdrop)
+        if not self.seen.any():
+            return named
+        return np.maximum(named, like_examples(self.adapter.space(X), self.adapter.examples))
 
     def logits(self, scores: np.ndarray, X: np.ndarray) -> np.ndarray:
         """From the method's scores of the unscaled rows `X`."""
@@ -102,8 +106,9 @@ class Fitted(Record, kind="fitted"):
         places = find(self.classes.names, new.classes.names)
         adapter = self.adapter.following(self.catalog, new.catalog)
         new = replace(new, adapter=adapter, look_alikes=places[self.look_alikes])
-        if len(X):
-            columns = find(labels, new.classes.names)
+        columns = find(labels, new.classes.names)
+        if len(X) and len(rows := adapter.unknown(X, columns)):
+            X, columns = X[rows], columns[rows]
             new = replace(
                 new,
                 width=X.shape[1],

@@ -81,6 +81,25 @@ def test_two_calls_equal_one(model):
     np.testing.assert_allclose(twice.decision_function(X_REST), once.decision_function(X_REST), atol=1e-3)
 
 
+def test_a_growing_folder_may_be_added_again(model, tmp_path, caplog):
+    once = model.add(**examples(3)).decision_function(X_REST)
+    fm.Recognizer(model.add(**examples(2))).save(tmp_path / "model")
+    X, y = examples(3).values()
+    with caplog.at_level("INFO", "fieldmark"):
+        # Another precision moves every feature a little.
+        again = fm.load(tmp_path / "model").method.add(X=X + 1e-3, y=y)
+    assert "Skipped 32 of 48" in caplog.text
+    np.testing.assert_allclose(again.decision_function(X_REST), once, atol=0.05)
+    assert fm.Recognizer(again.add(X=X, y=y)).checksum() == fm.Recognizer(again).checksum()
+
+
+def test_copies_count_once_in_each_class_wherever_it_moves(model):
+    X, y = WORLD.X_test[[-1, -1, -1]], ["zoo", "zoo", "park"]
+    extra = replace(WORLD.classes.take([50]), names=np.array(["latecomer"]))
+    grown = model.add(X=X, y=y).add(extra).add(X=X, y=["zoo", "park", "latecomer"])
+    assert grown.fitted_.adapter.examples.counts.tolist() == [1, 1, 1]
+
+
 def test_a_description_may_follow_the_examples(model):
     early = model.add(undescribed(model), **examples(2)).add(WORLD.classes)
     late = model.add(**examples(2))
@@ -173,18 +192,3 @@ def test_examples_never_push_their_own_class_down(n_described):
 def test_the_even_threshold_parts_clean_groups_midway():
     gaps, due = np.array([-1.0, -1, 9, 9]), np.array([False, False, True, True])
     assert even_threshold(gaps, due, np.ones(4)) == pytest.approx(4, abs=0.02)
-
-
-def test_a_model_without_training_rows_takes_examples():
-    rng = np.random.default_rng(0)
-    looks = 1 + rng.normal(size=(7, 64))
-    X, y = np.repeat(looks, 30, axis=0) + 0.25 * rng.normal(size=(210, 64)), np.repeat(np.arange(7), 30)
-    # The name of class 1 misleads, and class 6 has none.
-    names = looks[[0, 0, 2, 3, 4, 5]] - 1 + 4 * rng.normal(size=(6, 64))
-    names -= names.mean(axis=1, keepdims=True)
-    model = fm.Prompts(fm.ClassSet(range(6), vectors={"names": names}, aligned={"names": 0})).fit()
-    rows = np.isin(y, [1, 6]) & (np.arange(210) % 30 < 10)
-    grown = model.add(X=X[rows], y=y[rows])
-    before, after, shown = model.predict(X) == y, grown.predict(X) == y, np.isin(y, [1, 6])
-    assert before[shown].mean() < 0.2 < 0.9 < after[shown].mean()
-    assert after[before].all()

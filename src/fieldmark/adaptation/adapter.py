@@ -3,19 +3,20 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
+from fieldmark.adaptation import untrained
 from fieldmark.adaptation.adding import likeness_to_before
-from fieldmark.adaptation.blend import UNTRAINED_BLEND, Blend, fit_blend
+from fieldmark.adaptation.blend import Blend, fit_blend
 from fieldmark.adaptation.examples import Anchors, Examples
 from fieldmark.adaptation.hubness import hub_biases
 from fieldmark.adaptation.pool import PoolMeans, learn_pool
 from fieldmark.adaptation.rehearsal import Rehearsal, makeshift_trial, rehearse
 from fieldmark.adaptation.space import Sample, Space, take_sample, untaught_space
 from fieldmark.decision.calibration import Calibration
-from fieldmark.decision.folds import Trial
+from fieldmark.decision.folds import Trial, inseparable
 from fieldmark.errors import warn
 from fieldmark.names import find
 from fieldmark.scaling import class_means
@@ -33,6 +34,8 @@ class Adapter(Record, kind="adaptation"):
 
     `anchors` is None for a model with fewer than two trained classes. Its pool then has a space of its own.
     """
+
+    shapes: ClassVar = {"hubs": "c"}
 
     space: Space
     anchors: Anchors | None
@@ -53,7 +56,10 @@ class Adapter(Record, kind="adaptation"):
             logits = self.pool(logits, self.pool_space(X) if self.pool_space else Z)
         if len(self.examples.columns):
             logits = np.pad(logits, ((0, 0), (0, n_classes - n_scored)))
-            self.examples.blend_into(logits, Z, n_scored, self.anchors, self.blend)
+            if self.anchors is None:
+                untrained.blend_into(logits, Z, n_scored, self.examples, self.blend)
+            else:
+                self.examples.blend_into(logits, Z, n_scored, self.anchors, self.blend)
         return logits
 
     def following(self, before: Catalog, after: Catalog) -> Self:
@@ -64,11 +70,27 @@ class Adapter(Record, kind="adaptation"):
             hubs = np.where(old >= 0, hubs[old], np.median(hubs[before.n_seen % len(hubs) :]))
         if pool is not None:
             pool = pool.moved(old, likeness_to_before(before.scored, after.scored, old))
-        columns = find(before.classes.names[self.examples.columns], after.classes.names)
-        return replace(self, hubs=hubs, pool=pool, examples=replace(self.examples, columns=columns))
+        examples = self.examples.moved(find(before.classes.names, after.classes.names))
+        return replace(self, hubs=hubs, pool=pool, examples=examples)
+
+    def unknown(self, X: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The rows that are not yet examples of their classes, each once."""
+        rows = np.sort(np.unique(np.c_[inseparable(X), columns], axis=0, return_index=True)[1])
+        rows = rows[~self.examples.holds(self.space(X[rows]), columns[rows])]
+        if len(rows) < len(X):
+            logging.getLogger("fieldmark").info(
+                f"Skipped {len(X) - len(rows):,} of {len(X):,} examples that the model already has."
+            )
+        return rows
 
     def including(self, X: np.ndarray, columns: np.ndarray) -> Self:
         return replace(self, examples=self.examples.including(self.space(X), columns, self.anchors))
+
+    def measured(self, logits: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """After any change. Without trained classes, crowding comes from the method's own `logits`."""
+        if self.anchors is not None or not len(self.examples.columns):
+            return self
+        return replace(self, examples=untrained.with_crowding(self.examples, logits(self.examples.sums)))
 
 
 def fit_adapter(
@@ -89,7 +111,7 @@ def fit_adapter(
         folds = (rehearse(trial, calibration, task.X, sample, most) for trial in trials[:count])
         return [fold for fold in folds if fold]
 
-    adapter = Adapter(Space(), None, UNTRAINED_BLEND, Examples.none())
+    adapter = Adapter(Space(), None, untrained.UNTRAINED_BLEND, Examples.none())
     if sample:
         honest = rehearsals(trials, _ROWS_FOR_BLEND)
         makeshift = [makeshift_trial(training, rng)] if training and not honest else []

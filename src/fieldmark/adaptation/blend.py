@@ -12,6 +12,7 @@ keep fewer of its own rows than it did before.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq, minimize
@@ -41,6 +42,8 @@ class Blend(Record, kind="adaptation:blend"):
     offset of a described class for each of SHOTS.
     """
 
+    shapes: ClassVar = {"described": "l t", "bare": "l t", "floors": "l", "favour": ""}
+
     described: np.ndarray
     bare: np.ndarray
     floors: np.ndarray
@@ -56,15 +59,6 @@ class Blend(Record, kind="adaptation:blend"):
         coefficients = np.where(described, both, bare)
         coefficients[3] += np.log(favour / self.favour)
         return coefficients.astype(np.float32)
-
-
-# For a model without trained classes, whose features stay unscaled. Chosen on SigLIP 2 features.
-UNTRAINED_BLEND = Blend(
-    described=np.array([[1, 25, 0, 0.3], [0.6, 60, 0, 0.3], [0.4, 90, 0, 0.8]]),
-    bare=np.array([[0, 60, 0, -1], [0, 70, 0, -0.3], [0, 90, 0, 0.6]]),
-    floors=np.zeros(len(SHOTS)),
-    favour=1.0,
-)
 
 
 def best_few(scores: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The small space in which rows are compared with examples, whatever the method."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.linalg
@@ -20,6 +20,8 @@ _BATCH = 8192
 
 class Space(Record, kind="adaptation:space"):
     """Scaled features, along their leading `axes`, times `gain`, at length 1. None skips a step."""
+
+    shapes: ClassVar = {"axes": "_ k", "gain": "k k"}
 
     scaler: FeatureScaler = UNSCALED
     axes: np.ndarray | None = None
