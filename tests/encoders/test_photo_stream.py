@@ -1,6 +1,8 @@
 import itertools
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from PIL import Image, ImageOps
 from tiny_encoders import colour_photo, tiny_dinov2
 
 import fieldmark as fm
-from fieldmark.encoders import Encoder, embed, encode_photos
+from fieldmark.encoders import Encoder, embed, encode_photos, stream
 from fieldmark.encoders.cache import Cache, cache_key
 
 
@@ -72,6 +74,14 @@ def test_an_endless_input_is_read_only_a_little_ahead(models, paths):
     encoder, taken = Encoder(models["dinov2"]), itertools.count()
     next(encode_photos([encoder], (paths[n % 40] for n in taken)))
     assert next(taken) == 2 * encoder.batch_size
+
+
+def test_the_bar_shows_the_wait_for_slow_files(models, paths, monkeypatch):
+    shown = {}
+    monkeypatch.setattr(stream, "track", lambda *_, **__: nullcontext(lambda n, **new: shown.update(new)))
+    monkeypatch.setattr(stream, "read_photo", lambda path: time.sleep(1) or path.read_bytes())
+    features(Encoder(models["siglip"]), paths[:1])
+    assert shown["seconds_waiting_for_files"] >= 1
 
 
 def test_a_second_run_loads_no_network(models, paths):

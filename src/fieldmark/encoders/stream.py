@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -121,9 +122,13 @@ def _stream(
 
     try:
         with track("Encoding photos", total, unit="photo") as advance:
+            waited = 0.0
             for batch in batches():
-                encoded = _encode(encoders, [photo.result() for photo in batch])
-                advance(len(batch))
+                started = time.perf_counter()
+                prepared = [photo.result() for photo in batch]
+                waited += time.perf_counter() - started
+                encoded = _encode(encoders, prepared)
+                advance(len(batch), seconds_waiting_for_files=round(waited))
                 yield encoded
     finally:
         readers.shutdown(cancel_futures=True)
