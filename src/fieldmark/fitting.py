@@ -9,7 +9,7 @@ import numpy as np
 from fieldmark.adaptation.adapter import fit_adapter
 from fieldmark.decision.calibration import choose_calibration
 from fieldmark.decision.familiarity import fit_familiarity
-from fieldmark.decision.folds import Trial
+from fieldmark.decision.folds import Fold, Trial, inseparable, row_folds
 from fieldmark.decision.outlook import foretell, look_alikes
 from fieldmark.decision.selection import Settings
 from fieldmark.errors import warn
@@ -37,7 +37,8 @@ def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitt
     rng, columns = np.random.default_rng(task.seed), np.arange(len(task.classes))
     trials = [trial.thinned(len(columns) - task.n_seen, rng) for trial in whole_trials]
     training = Trial(scores(task.X[rows]), task.y[rows], task.n_seen, columns, rows) if len(rows) else None
-    calibration = choose_calibration(trials, training, with_offset=method.calibrate)
+    held_out = trials or _row_trials(method, task, keys, settings)
+    calibration = choose_calibration(held_out, training, with_offset=method.calibrate)
     outlook = foretell(trials, calibration, task.n_seen)
     if outlook and outlook.n_unseen > 1 and outlook.low <= outlook.chance:
         warn("Unseen classes may do no better than chance. Check the descriptions and options.")
@@ -69,3 +70,15 @@ def _tune_on_tied_rows(
     part, order = task.narrowed(rows)
     settings, trials = method.tune(part, [key[rows] for key in keys])
     return settings, [replace(t, classes=order[t.classes], rows=rows[t.rows]) for t in trials]
+
+
+def _row_trials(method: "Method", task: Task, keys: Sequence[np.ndarray], settings: Settings) -> list[Trial]:
+    """With two seen classes none can be hidden, but held-out rows still show by how much they lead."""
+    if not (method.folds and 2 <= task.n_seen < len(task.classes)):
+        return []
+    rows = tied_rows(task, keys)
+    groups = inseparable(task.X[rows], *(key[rows] for key in keys))
+    return [
+        next(method.rehearse(task, Fold(rows[fold.fit_rows], rows[fold.held_rows]), [settings]))
+        for fold in row_folds(task.y[rows], groups, method.folds, np.random.default_rng(task.seed))
+    ]

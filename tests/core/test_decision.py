@@ -3,8 +3,8 @@ import pytest
 from scipy.special import softmax
 
 from fieldmark.decision import selection
-from fieldmark.decision.calibration import calibrate, estimate_unseen_share
-from fieldmark.decision.folds import Trial, class_folds, inseparable
+from fieldmark.decision.calibration import affordable_offset, calibrate, estimate_unseen_share
+from fieldmark.decision.folds import Trial, class_folds, inseparable, row_folds
 from fieldmark.decision.outlook import foretell, look_alikes
 from fieldmark.metrics import Metrics
 
@@ -105,3 +105,18 @@ def test_patience_ends_a_run_that_has_stopped_gaining():
     assert selection.choose(selection.combinations({"lead": [1, 2, 1.5, 1, 9]}), [0], rehearse, 2)[0] == {
         "lead": 2
     }
+
+
+def test_row_folds_keep_every_class_and_split_no_group():
+    y, groups = np.repeat([0, 1], 32), np.arange(64) // 2
+    folds = list(row_folds(y, groups, 3, np.random.default_rng(0)))
+    assert [np.bincount(y[fold.held_rows]).tolist() for fold in folds] == [[4, 4]] * 3
+    assert len({row for fold in folds for row in fold.held_rows}) == 24
+    assert not any(set(groups[fold.fit_rows]) & set(groups[fold.held_rows]) for fold in folds)
+    assert not list(row_folds(y, y, 3, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(("leads", "offset"), [([10] * 21, 9), (range(21), 7)])
+def test_the_offset_without_hidden_classes_takes_more_of_an_even_lead(leads, offset):
+    scores = np.c_[leads, np.zeros(21)]
+    assert affordable_offset([Trial(scores, np.zeros(21, int), 1, np.arange(2))]) == pytest.approx(offset)

@@ -41,6 +41,15 @@ def balanced_offset(contest: Contest) -> float:
     return float(gaps[max(good[0] - 1, 0)] + gaps[min(good[-1], len(gaps) - 1)]) / 2
 
 
+def affordable_offset(trials: Sequence[Trial]) -> float:
+    """For want of hidden classes: most of the lead that held-out rows give to seen classes.
+
+    The more alike the rows' leads are, the more of the usual one can be taken at little cost.
+    """
+    low, usual = np.quantile(np.concatenate([trial.contest().gap for trial in trials]), [0.15, 0.5])
+    return float(max(0.9 * low, 0.7 * usual))
+
+
 def cautious_offset(training: Trial) -> float:
     """For want of held-out rows: half the lead that training rows give to seen classes."""
     gaps = training.contest().gap
@@ -88,6 +97,8 @@ def choose_calibration(trials: Sequence[Trial], training: Trial | None, *, with_
     """From the folds as far as they allow, and otherwise from the scores of training rows."""
     if training is None:
         return Calibration()
+    if trials and all((trial.y < trial.n_seen).all() for trial in trials):
+        return calibrate(trials, affordable_offset(trials) if with_offset else 0.0)
     if any((trial.y < trial.n_seen).any() for trial in trials):
         return calibrate(trials, None if with_offset else 0.0)
     offset = cautious_offset(training)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count, islice
 
 import numpy as np
 import scipy.sparse
@@ -87,6 +88,28 @@ def class_folds(y: np.ndarray, groups: np.ndarray, n_splits: int, rng: np.random
     """
     if n_splits < 2:
         raise InputError(f"The seen classes must be cut into at least 2 splits, not {n_splits}.")
+    n_classes = y.max() + 1
+    home, turns = _held_groups(y, groups, rng)
+    parts = np.array_split(rng.permutation(n_classes), min(n_splits, n_classes))
+    for hidden, turn in zip(parts, turns, strict=False):
+        held = (turn | np.isin(home, hidden))[groups]
+        fitted = ~held & ~np.isin(y, hidden)
+        if len(np.unique(y[fitted])) > 1 and not np.isin(y[held], y[fitted]).all():
+            yield Fold(np.flatnonzero(fitted), np.flatnonzero(held))
+
+
+def row_folds(y: np.ndarray, groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> Iterator[Fold]:
+    """Hold out rows in the same way, but hide no class: for when none can be spared."""
+    for turn in islice(_held_groups(y, groups, rng)[1], n_folds):
+        held = turn[groups]
+        if held.any() and np.isin(y, y[~held]).all():
+            yield Fold(np.flatnonzero(~held), np.flatnonzero(held))
+
+
+def _held_groups(
+    y: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, Iterator[np.ndarray]]:
+    """Each group's class, and endless masks of groups to hold out: a new eighth of every class in turn."""
     n_classes, n_groups = y.max() + 1, groups.max() + 1
     home = np.zeros(n_groups, np.int64)
     home[groups] = y
@@ -97,8 +120,4 @@ def class_folds(y: np.ndarray, groups: np.ndarray, n_splits: int, rng: np.random
     rank = np.empty(n_groups, np.int64)
     rank[by_home] = np.arange(n_groups) - np.searchsorted(home[by_home], home[by_home])
     quota = np.where(sizes > 1, np.ceil(sizes * HELD_SHARE), 0)
-    for index, hidden in enumerate(np.array_split(rng.permutation(n_classes), min(n_splits, n_classes))):
-        held = (((rank - index * quota) % sizes < quota) | np.isin(home, hidden))[groups]
-        fitted = ~held & ~np.isin(y, hidden)
-        if len(np.unique(y[fitted])) > 1 and not np.isin(y[held], y[fitted]).all():
-            yield Fold(np.flatnonzero(fitted), np.flatnonzero(held))
+    return home, ((rank - index * quota) % sizes < quota for index in count())
