@@ -215,3 +215,32 @@ def test_batches_of_any_size_give_the_same_scores(tmp_path, monkeypatch, name):
     monkeypatch.setattr(type(model), "scores", lambda *given: sizes.append(len(given[-1])) or scores(*given))
     np.testing.assert_allclose(model.add(TWIN).logits(WORLD.X), expected, rtol=1e-3, atol=1e-3)
     assert 0 < max(sizes) <= 2
+
+
+@pytest.mark.parametrize("name", ["gaussian", "gaussian-adapted", "prompts", "of a table"])
+def test_no_array_of_the_shared_records_can_broadcast(tmp_path, name):
+    path = small("gaussian", tmp_path / "model") if name == "of a table" else FORMAT_1 / f"{name}.fieldmark"
+    opened = []
+    for key, array in model_file._read(path)[1].items():
+        odd = {key: np.ones((3, 1, *[1] * array.ndim), array.dtype)}
+        try:
+            fm.load(rewritten(path, tmp_path / "odd", lambda _, arrays, odd=odd: arrays.update(odd)))
+        except fm.InputError as error:
+            if "shape" in str(error) and "broadcast" not in str(error):
+                continue
+        opened.append(key)
+    assert not opened
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value", "message"),
+    [
+        ("calibration", "offset", [[[0.0]]] * 3, "is not a number"),
+        ("gaussian:model", "slopes", {"dict": {"names": [[[1.0]]] * 3}}, "does not fit"),
+        ("gaussian:classifier", "parts", ["direction"] * 3, "names a part twice"),
+    ],
+)
+def test_no_list_stands_in_for_a_number(tmp_path, kind, field, value, message):
+    path = rewritten("gaussian", tmp_path / "odd", lambda records, _: records[kind].update({field: value}))
+    with pytest.raises(fm.InputError, match=message):
+        fm.load(path)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +37,8 @@ class ClassSet(Record, kind="classes"):
     columns : the table's text columns as written, for grouping classes.
     coding : how the table's cells became traits, so that later rows are coded the same way.
     """
+
+    shapes: ClassVar = {"trait_vectors": "_ _"}
 
     names: np.ndarray
     traits: np.ndarray

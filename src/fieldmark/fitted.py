@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,8 @@ from fieldmark.validation import check_features, named_columns, require_descript
 
 class Fitted(Record, kind="fitted"):
     """All that a fitted method knows. `classes` is in the order of its scores: trained classes first."""
+
+    shapes: ClassVar = {"look_alikes": "_ _", "backdrop": "_ _"}
 
     classes: ClassSet
     n_seen: int

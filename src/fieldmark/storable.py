@@ -133,6 +133,8 @@ def _build(cls: Any, fields: dict[str, Any]) -> Any:
         check_limit(field.name, value)
         if field.type is np.ndarray and isinstance(value, tuple | dict):
             raise InputError(f"its `{field.name}` is not an array")
+        if field.type in (int, float, float | None) and not isinstance(value, int | float | None):
+            raise InputError(f"its `{field.name}` is not a number")
         is_record = isinstance(field.type, type) and issubclass(field.type, Record)
         if is_record and not isinstance(value, field.type | None):
             raise InputError(f"its `{field.name}` is of the wrong kind")

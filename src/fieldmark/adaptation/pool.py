@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class PoolMeans(Record, kind="adaptation:pool"):
 
     `overall` is the mean trust in the unseen classes' clusters, and also the trust of each trained class.
     """
+
+    shapes: ClassVar = {"means": "c k", "trust": "c"}
 
     means: np.ndarray
     trust: np.ndarray

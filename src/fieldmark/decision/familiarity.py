@@ -1,11 +1,13 @@
 """Whether a row looks like anything in the model's field at all."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from fieldmark.scaling import TINY, FeatureScaler, class_means, fit_scaler, row_lengths, unit_rows
+from fieldmark.shapes import in_batches
 from fieldmark.storable import Record
 
 _USUAL = 0.99
@@ -24,6 +26,8 @@ class Familiarity(Record, kind="familiarity"):
     length, which scaling may hide.
     """
 
+    shapes: ClassVar = {"means": "k d", "lengths": "_"}
+
     scaler: FeatureScaler
     means: np.ndarray
     limit: float
@@ -32,7 +36,8 @@ class Familiarity(Record, kind="familiarity"):
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """1 for a row within the limit, falling towards 0 beyond it."""
-        excess = (_squared_distances(self.scaler(X), self.means).min(axis=1) - self.limit) / self.margin
+        nearest = -_best(lambda rows: -_squared_distances(rows, self.means), self.scaler(X), self.means)
+        excess = (nearest - self.limit) / self.margin
         lengths = row_lengths(X)
         return (
             np.exp(-4 * np.maximum(excess, 0)) * (self.lengths[0] <= lengths) * (lengths <= self.lengths[1])
@@ -46,8 +51,8 @@ class Familiarity(Record, kind="familiarity"):
 
 def above_backdrop(X: np.ndarray, names: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
     """Familiarity without training rows: 1 unless an everyday subject suits a row better than every name."""
-    rows = unit_rows(X)
-    lead = (rows @ np.nan_to_num(names).T).max(axis=1) - (rows @ backdrop.T).max(axis=1)
+    X, names = unit_rows(X), np.nan_to_num(names)
+    lead = _best(lambda rows: rows @ names.T, X, names) - _best(lambda rows: rows @ backdrop.T, X, backdrop)
     return np.exp(LOGIT_SCALE * np.minimum(lead + _TIE, 0))
 
 
@@ -63,6 +68,11 @@ def fit_familiarity(X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...]) -> Fa
     lengths = row_lengths(X)
     bounds = float(lengths.min() / _LENGTH_MARGIN), float(lengths.max() * _LENGTH_MARGIN)
     return Familiarity(scaler, means, float(limit), max(float(limit - typical), TINY), bounds)
+
+
+def _best(match: Callable[[np.ndarray], np.ndarray], X: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each row's highest `match` with any of `others`."""
+    return in_batches(lambda rows: match(rows).max(axis=1, keepdims=True), X, len(others))[:, 0]
 
 
 def _squared_distances(X: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy.special import expit, logit, softmax
 from fieldmark.decision.calibration import Calibration
 from fieldmark.decision.folds import Trial
 from fieldmark.metrics import Contest
+from fieldmark.shapes import check_shapes
 from fieldmark.storable import Record
 
 _NORMAL_90 = 1.645
@@ -37,6 +38,9 @@ class Outlook(Record, kind="outlook"):
     seen: float | None
     seen_alone: float | None
     confidences: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_shapes({"confidences": np.atleast_2d(self.confidences)}, {"confidences": "_ p"}, p=101)
 
     @property
     def chance(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Prompts(Method, kind="prompts"):
     """
 
     needs_rows = False
+    shapes: ClassVar = {"vectors": "c _", "start": ""}
 
     calibrate: bool = False
     scaling: str = "none"

@@ -1,10 +1,11 @@
 """The cues: simple scores of a row for each class, which the blend adds up."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from fieldmark.errors import InputError
 from fieldmark.methods.gaussian.blend import Blend
 from fieldmark.methods.gaussian.kernels import lacking
 from fieldmark.methods.gaussian.model import ClassModel, aligned_vectors, root_mean_square
@@ -25,8 +26,14 @@ class Cue(NamedTuple):
 class Classifier(Record, kind="gaussian:classifier"):
     """A blend of cues, folded into one (C, width) matrix over the named parts of a row."""
 
+    shapes: ClassVar = {"weights": "c _"}
+
     parts: tuple[str, ...]
     weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        if len(set(self.parts)) < len(self.parts):
+            raise InputError("its classifier names a part twice")
 
     def __call__(self, parts: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.hstack([parts[name] for name in self.parts]) @ self.weights.T
@@ -34,10 +41,11 @@ class Classifier(Record, kind="gaussian:classifier"):
 
 def blended(cues: Iterable[Cue], blend: Blend, catalog: Catalog) -> Classifier:
     sides = (np.arange(len(catalog.classes)) >= catalog.n_seen).astype(int)
-    parts = {"constant": np.array(blend.get("offset", (0, 0)), np.float32)[sides, None]}
+    pairs = {name: np.array(pair, np.float32).reshape(2, 1) for name, pair in blend.items()}
+    parts = {"constant": pairs.get("offset", np.zeros((2, 1), np.float32))[sides]}
     for name, part, weights in cues:
         if name in blend:
-            parts[part] = parts.get(part, 0) + np.array(blend[name], np.float32)[sides, None] * weights
+            parts[part] = parts.get(part, 0) + pairs[name][sides] * weights
     return Classifier(tuple(parts), np.hstack(list(parts.values())))
 
 

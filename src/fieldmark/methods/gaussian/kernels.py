@@ -1,6 +1,7 @@
 """How alike two classes are, by one source of description."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import scipy.linalg
@@ -34,6 +35,8 @@ class View(Record, kind="gaussian:view"):
 
     `anchors` are the seen classes' coordinates, and `known` marks those that have the source.
     """
+
+    shapes: ClassVar = {"anchors": "s k", "known": "s"}
 
     source: str
     coding: Affine

@@ -1,6 +1,7 @@
 """The metrics in which a row is compared with a prototype."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 import scipy.linalg
@@ -18,6 +19,8 @@ _BATCH = 8192
 
 class Metric(Record, kind="gaussian:metric"):
     """A precision matrix P as it acts on an orthonormal basis B: `pull` is B P and `gram` is B P B'."""
+
+    shapes: ClassVar = {"pull": "r d", "gram": "r r"}
 
     pull: np.ndarray
     gram: np.ndarray

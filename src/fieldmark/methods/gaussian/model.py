@@ -1,6 +1,7 @@
 """All that is learnt in closed form from the training rows."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fieldmark.methods.gaussian.metric import Metric, fit_metrics, prototype_bas
 from fieldmark.methods.gaussian.process import MeanProcess, fit_mean_process, mean_process
 from fieldmark.methods.gaussian.spread import Spread, fit_spreads
 from fieldmark.scaling import TINY
+from fieldmark.shapes import Shapes, check_shapes
 from fieldmark.storable import Record
 from fieldmark.task import Catalog, Task
 
@@ -32,6 +34,8 @@ class ClassModel(Record, kind="gaussian:model"):
         have them: the rows of an embedding all have length 1.
     """
 
+    shapes: ClassVar = {"centre": "d", "basis": "r d", "means": "s r", "noise": "s", "span": "d _"}
+
     centre: np.ndarray
     basis: np.ndarray
     means: np.ndarray
@@ -44,6 +48,17 @@ class ClassModel(Record, kind="gaussian:model"):
     size: float
     spreads: Mapping[str, Spread]
     spread_process: MeanProcess | None
+
+    def __post_init__(self) -> None:
+        pieces = {
+            "means": self.means,
+            "basis": self.basis,
+            "slopes": list(self.slopes.values()),
+            "metrics": [metric.pull for metric in self.metrics.values()],
+            "spreads": [spread.log_ratios for spread in self.spreads.values()],
+        }
+        shapes: Shapes = {"slopes": ("",), "metrics": ("r d",), "spreads": ("s d",)}
+        check_shapes(pieces, {"means": "s r", "basis": "r d", **shapes})
 
     def predicted(self, catalog: Catalog) -> np.ndarray:
         """(C, r) means from descriptions; a seen class is predicted from the others."""

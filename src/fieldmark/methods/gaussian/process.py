@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -23,6 +24,8 @@ class MeanProcess(Record, kind="gaussian:process"):
 
     `mix` holds the weight of each kernel of each view, and `inverse` the seen classes' inverse covariance.
     """
+
+    shapes: ClassVar = {"mix": "v _", "inverse": "s s"}
 
     views: tuple[View, ...]
     mix: np.ndarray

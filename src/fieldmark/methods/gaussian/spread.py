@@ -1,5 +1,7 @@
 """Full Gaussian likelihoods, for tables of readings: there a row's length and a class's spread both count."""
 
+from typing import ClassVar
+
 import numpy as np
 import scipy.linalg
 
@@ -18,6 +20,8 @@ class Spread(Record, kind="gaussian:spread"):
     `within` is the share of each axis's variance that lies within classes, `log_ratios` the (n_seen, d)
     logarithm of each class's own against that, and `log_volume` the log-determinant of `axes`.
     """
+
+    shapes: ClassVar = {"axes": "d d", "within": "d", "log_ratios": "s d"}
 
     axes: np.ndarray
     within: np.ndarray
