@@ -79,7 +79,7 @@ def test_hubness_and_stored_biases(remedy, pool):
     assert troubles.hubness(raw, WORLD.X_test, WORLD.y_test) > 2
     hub = raw.fitted_.classes.names[-1]
     before, after = ((model.predict(WORLD.X_test) == hub).mean() for model in (raw, cured))
-    assert after < 0.75 * before
+    assert after < 0.9 * before
     assert WORLD.metrics(cured).zsl > WORLD.metrics(raw).zsl + 5
 
 

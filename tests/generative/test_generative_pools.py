@@ -76,7 +76,7 @@ def test_lisgan_adds_the_surest_rows_of_a_pool_to_their_predicted_classes():
     task, alone = trained(method, None)
     # Rows of the first class, and as many from the middle of all classes.
     clear = WORLD.X[WORLD.y == task.classes.names[0]]
-    vague = np.repeat(np.zeros((1, 16), np.float32), len(clear), axis=0)
+    vague = np.repeat(np.zeros((1, task.X.shape[1]), np.float32), len(clear), axis=0)
     assert "pool" not in alone
     before = method.supports(alone, task)
     after = method.supports(alone | {"pool": np.vstack([vague, task.scaler(clear)])}, task)

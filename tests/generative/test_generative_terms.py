@@ -194,8 +194,8 @@ def test_tf_vaegans_head_reads_a_decoder_that_has_learnt():
     model = fitted("tf-vaegan", 80, critic_steps=1)
     features = model.fitted_.weights["backbone"].transform(model.transform_features(WORLD.X))
     descriptions = model.fitted_.catalog.descriptions[LABELS]
-    assert features.shape[1] == 16 + 32 + descriptions.shape[1]
-    assert (features[:, 16 + 32 :] * descriptions).sum(axis=1).mean() > 0.6
+    assert features.shape[1] == 17 + 32 + descriptions.shape[1]
+    assert (features[:, 17 + 32 :] * descriptions).sum(axis=1).mean() > 0.6
 
 
 def test_gdans_discriminator_wants_one_true_pair_and_three_false():
@@ -249,6 +249,14 @@ def test_cada_vaes_presets_draw_200_latents_for_a_seen_class_and_400_for_an_unse
     supports = model.supports(model.fitted_.weights, model.fitted_.catalog)
     # A seen class has only 20 rows, so its 200 differ only if they are drawn.
     assert [len(np.unique(rows, axis=0)) for rows in supports] == [200] * 12 + [400] * 4
+
+
+@pytest.mark.parametrize(("n_traits", "spread"), [(2, 3), (40, 1)])
+def test_narrow_descriptions_are_spread_out_for_the_generator(n_traits, spread):
+    world = make_world(width=64, n_traits=n_traits)
+    fitted = fm.CVAE(world.classes, folds=0, iterations=0).fit(world.X, world.y).fitted_
+    conditions = fitted.weights["backbone"].conditions(fitted.catalog)[: fitted.n_seen]
+    assert np.linalg.norm(conditions.std(axis=0)) == pytest.approx(spread, rel=0.02)
 
 
 def test_presets_keep_the_published_choices_that_the_defaults_depart_from():

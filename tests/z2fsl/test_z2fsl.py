@@ -39,7 +39,7 @@ def test_the_few_shot_loss_alone_trains_a_generator():
 def test_with_no_correction_every_row_is_the_predicted_mean():
     model = z2fsl(backbone="gaussian-correction", backbone__correction=0).fit(WORLD.X, WORLD.y)
     fitted = model.fitted_
-    predicted = fitted.weights["backbone"].conditions(fitted.catalog)[-1, -32:]
+    predicted = fitted.weights["backbone"].conditions(fitted.catalog)[-1, -33:]
     np.testing.assert_allclose(model.sample(fitted.classes.names[-1], 2), [predicted] * 2, atol=1e-5)
 
 
@@ -89,7 +89,7 @@ def test_nested_options_reach_parts_given_by_name_and_never_a_shared_object():
         ({"shots": 0}, "shots"),
         ({"iterations": 2.5}, "iterations"),
         ({"backbone__hidden": "wide"}, "hidden"),
-        ({"seen_support": "fake"}, "real or generated"),
+        ({"seen_support": "fake"}, "real or resampled or generated"),
         ({"backbone__output": "sigmoid"}, "between 0 and 1"),
         ({"generative_loss": False, "head": "linear"}, "no loss"),
     ],

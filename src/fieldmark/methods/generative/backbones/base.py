@@ -16,6 +16,8 @@ from fieldmark.task import Catalog, Task, Weights
 from fieldmark.training import Episode, Losses, Rows, Run, Step
 
 BETAS = (0.5, 0.999)
+# Narrow descriptions differ little at length 1, and the noise beside them would drown them in a short run.
+_NARROW_SPREAD = 3.0
 
 # An `nn.ModuleDict`, whose members a type checker cannot know.
 Nets = Any
@@ -71,7 +73,7 @@ class Backbone(Component):
     trained: ClassVar[tuple[str, ...]] = ("generator", "encoder")
     kept: ClassVar[tuple[str, ...]] = ("generator",)
     # What a model file must give the arrays of `study`. d is the width of a row.
-    shapes: ClassVar[Shapes] = {}
+    shapes: ClassVar[Shapes] = {"gain": ""}
     # True if its steps never read a tensor's value or the iteration; see `train_in_stages`. Not inherited.
     replayable: ClassVar[bool] = False
 
@@ -93,11 +95,13 @@ class Backbone(Component):
 
     def study(self, task: Task) -> Weights:
         """Whatever `conditions` needs to know of the training rows."""
-        return {}
+        if not (task.describe.unit and task.describe.is_narrow):
+            return {}
+        return {"gain": _NARROW_SPREAD / (float(np.linalg.norm(task.seen_descriptions.std(axis=0))) or 1)}
 
     def conditions(self, studied: Weights, catalog: Catalog) -> np.ndarray:
         """(C, m) what the networks are told about each class: its description, then anything more."""
-        return catalog.descriptions
+        return catalog.descriptions * studied.get("gain", 1)
 
     def build(self, run: Run, sizes: Sizes) -> nn.ModuleDict:
         """Every network, by name. It is also called to load a model, so it sees no data.
