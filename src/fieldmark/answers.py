@@ -14,7 +14,6 @@ from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.inputs import Batch
 from fieldmark.names import find, listing, locate
-from fieldmark.validation import check_features
 
 REVIEW_BELOW = 0.5
 # An input is probably none of the candidates if, among all classes, they get less than this.
@@ -128,7 +127,7 @@ class Answerer:
         best = np.zeros((len(readable), self.top), np.int64)
         confidences, review = np.zeros(best.shape), np.ones(len(readable), bool)
         if readable.any():
-            X = check_features(batch.X if readable.all() else batch.X[readable], self.method.n_features_in_)
+            X = batch.X if readable.all() else batch.X[readable]
             best[readable], confidences[readable], review[readable] = self.decide(X, self.method.logits(X))
         return Answers(
             batch.ids, self.labels[best], confidences, self._label_seen[best[:, 0]], review, batch.errors

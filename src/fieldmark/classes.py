@@ -99,20 +99,6 @@ class ClassSet(Record, kind="classes"):
             coding=coding,
         )
 
-    @classmethod
-    def from_frame(
-        cls,
-        frame: Any,
-        *,
-        name_column: str | None = None,
-        traits: Sequence[str] | None = None,
-        ignore: Sequence[str] | None = None,
-    ) -> Self:
-        """One class per row of a DataFrame, whose columns are understood as those of a class table."""
-        return cls(
-            **class_fields([frame_table(frame)], name_column=name_column, traits=traits, ignore=ignore)
-        )
-
     def __len__(self) -> int:
         return len(self.names)
 

@@ -8,7 +8,7 @@ from fieldmark.answers import Answerer
 from fieldmark.dataset import Dataset
 from fieldmark.estimator import Method
 from fieldmark.metrics import Contest, Metrics, calibration_error
-from fieldmark.validation import check_features, true_columns
+from fieldmark.validation import true_columns
 
 _BATCH_SCORES = 2**22
 
@@ -43,14 +43,14 @@ def batch_rows(method: Method) -> int:
 
 
 def evaluate(method: Method, data: Dataset) -> Evaluation:
-    """Score every row of `data`, which has features and labels."""
+    """Score every row of `data`, which has float32 features and labels."""
     assert data.X is not None and data.y is not None
     truth = true_columns(data.y, len(data.X), method.classes_)
     answerer, seen, size = Answerer(method, top=1), method.fitted_.seen, batch_rows(method)
     order = np.argsort(method.fitted_.classes.names)
     contests, decisions = [], []
     for start in range(0, len(truth), size):
-        X = check_features(data.X[start : start + size], method.n_features_in_)
+        X = data.X[start : start + size]
         logits = method.logits(X)
         contests.append(Contest.of(logits, order[truth[start : start + size]], seen))
         decisions.append(answerer.decide(X, logits))

@@ -57,6 +57,11 @@ class Explanation:
         return asdict(self)
 
 
+def refuse_groups(group_by: str | None) -> None:
+    if group_by is not None:
+        raise InputError("Only classes can be explained, not groups. Leave out group_by.")
+
+
 def explain(method: Method, x: np.ndarray, answer: Prediction, count: int) -> Explanation:
     """Up to `count` reasons of each kind for the `answer` that the row of features `x` got."""
     if answer.label is None or answer.confidence is None:

@@ -23,18 +23,17 @@ _BATCHES_SCORED_TOGETHER = 8
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive inputs. A row whose entry in `errors` is a message has meaningless features."""
+    """Consecutive inputs, with float32 features. Those of a row that has an error mean nothing."""
 
     ids: Sequence[str]
     X: np.ndarray
     errors: Sequence[str | None]
 
 
-def gather(inputs: Any, encoding: str = "utf-8") -> tuple[Dataset, Sequence[Any] | None]:
-    """All the rows at once, and their photos unless they have features already."""
+def gather(inputs: Any, encoding: str = "utf-8") -> Dataset:
+    """All the rows at once."""
     found = _sort_out(inputs)
-    data = found if isinstance(found, Dataset) else read_inputs(found, encoding=encoding)
-    return data, None if data.paths is None or data.X is not None else data.paths.tolist()
+    return found if isinstance(found, Dataset) else read_inputs(found, encoding=encoding)
 
 
 def open_stream(inputs: Any, encoding: str = "utf-8") -> Stream:

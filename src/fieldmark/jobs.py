@@ -81,7 +81,7 @@ def fit(
         raise InputError(f"`{estimator.kind}` has no head to pre-train. Use --method z2fsl.")
     if shares is not None and unlabeled is None:
         raise InputError("Class shares describe a pool of unlabelled rows. Give one with --unlabeled.")
-    pool = None if unlabeled is None else gather(unlabeled, encoding)[0]
+    pool = None if unlabeled is None else gather(unlabeled, encoding)
 
     with show_progress(progress):
         material = prepare(

@@ -20,7 +20,7 @@ from fieldmark.encoders import Encoder
 from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.evaluation import Evaluation, batch_rows, evaluate
-from fieldmark.explanation import Explanation, explain
+from fieldmark.explanation import Explanation, explain, refuse_groups
 from fieldmark.failures import MAX_ERROR_RATE, Failures, warn_of_failures
 from fieldmark.feature_space import FeatureSpace
 from fieldmark.fitted import Fitted
@@ -141,11 +141,10 @@ class Recognizer:
 
     def explain(self, photo: Any, *, count: int = 4, row: int = 0, **request: Any) -> Explanation:
         """The traits for and against the answer for one input: number `row`, if there are many."""
-        data, _ = gather(photo, request.get("encoding", "utf-8"))
+        data = gather(photo, request.get("encoding", "utf-8"))
         if not 0 <= row < len(data):
             raise InputError(f"There is no input number {row}: there are {len(data)}, counted from 0.")
-        if request.get("group_by") is not None:
-            raise InputError("Only classes can be explained, not groups. Leave out group_by.")
+        refuse_groups(request.get("group_by"))
         one = data.take(slice(row, row + 1))
         (batch,) = self.batches(
             replace(one, ids=np.array([row])) if one.ids is None and one.X is not None else one

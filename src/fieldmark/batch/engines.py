@@ -12,7 +12,8 @@ WorkerMaker = Callable[[], Callable[[int], Any]]
 
 @dataclass(frozen=True)
 class Engine:
-    """
+    """Where work runs.
+
     Attributes
     ----------
     name : "local" or "ray".

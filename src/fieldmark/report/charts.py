@@ -8,7 +8,6 @@ from sklearn.manifold import TSNE
 
 from fieldmark.evaluation import Evaluation
 from fieldmark.scaling import unit_rows
-from fieldmark.validation import check_features
 
 _CURVE_POINTS = 300
 _RELIABILITY_BINS = 10
@@ -70,7 +69,7 @@ def class_map(evaluation: Evaluation) -> list[MappedClass]:
     others = present[method.seen_[present] & ~np.isin(present, leading)][:_MAP_OTHERS]
     shown = np.r_[leading, others]
     rows = np.concatenate([rng.permutation(np.flatnonzero(truth == own))[:_MAP_ROWS] for own in shown])
-    X = check_features(evaluation.data.X[rows], method.n_features_in_)
+    X = evaluation.data.X[rows]
     scaled = method.fitted_.scaler(X)
     points = unit_rows(np.vstack([scaled, _prototypes(evaluation, shown, X, scaled)]))
     if len(rows) < 4 or points.shape[1] < 2 or np.ptp(points, axis=0).max() < 1e-6:

@@ -11,12 +11,11 @@ from fieldmark.recognizer import Recognizer
 from fieldmark.report import charts
 from fieldmark.report.pages import check_report, write_report
 from fieldmark.report.thumbnails import thumbnails
-from fieldmark.troubles import Trouble, diagnose
+from fieldmark.troubles import diagnose
 
 _MOST_CLASSES = 3000
 _MOST_PORTRAITS, _GALLERY_SIZE = 400, 10
 _MOST_CONFUSIONS, _MISTAKES_SHOWN = 6, 3
-_MOST_DIAGNOSED_ROWS, _MOST_DIAGNOSED_SCORES = 20_000, 2 * 10**7
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,8 @@ class Confusion:
 def evaluation_report(recognizer: Recognizer, evaluation: Evaluation, path: str | Path) -> Path:
     """Write what `recognizer.evaluate` found as one HTML file."""
     check_report(path)
+    method = evaluation.method
+    assert evaluation.data.X is not None
     right = evaluation.predicted == evaluation.truth
     pairs = Counter(
         zip(evaluation.truth[~right].tolist(), evaluation.predicted[~right].tolist(), strict=True)
@@ -69,8 +70,8 @@ def evaluation_report(recognizer: Recognizer, evaluation: Evaluation, path: str 
         curve=charts.trade_off(evaluation),
         bins=charts.reliability(evaluation.confidence, right),
         mapped=charts.class_map(evaluation),
-        has_prototypes=hasattr(evaluation.method, "class_means"),
-        troubles=_troubles(evaluation),
+        has_prototypes=hasattr(method, "class_means"),
+        troubles=diagnose(method, evaluation.data.X, method.classes_[evaluation.truth]),
         classes=listed,
         confusions=confusions,
         gallery=gallery,
@@ -114,11 +115,3 @@ def _confusions(
         )
 
     return [confusion(*pair) for pair, _ in pairs.most_common(_MOST_CONFUSIONS)]
-
-
-def _troubles(evaluation: Evaluation) -> list[Trouble]:
-    method, X = evaluation.method, evaluation.data.X
-    assert X is not None
-    most = min(_MOST_DIAGNOSED_ROWS, _MOST_DIAGNOSED_SCORES // len(method.classes_))
-    rows = np.sort(np.random.default_rng(0).permutation(len(X))[:most])
-    return diagnose(method, X[rows], method.classes_[evaluation.truth[rows]])

@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
 from PIL import Image
 from starlette.exceptions import HTTPException
 
 from fieldmark.answers import Answerer
 from fieldmark.errors import InputError, warn
 from fieldmark.evaluation import batch_rows
+from fieldmark.explanation import refuse_groups
 from fieldmark.inputs import Batch, feature_batches
 from fieldmark.names import separated
 from fieldmark.recognizer import Recognizer
@@ -62,8 +62,7 @@ class Service:
     async def explain(self, question: Question) -> list[dict[str, Any]]:
         if len(question.ids) > MOST_EXPLAINED:
             raise HTTPException(413, f"Ask for at most {MOST_EXPLAINED} explanations at a time.")
-        if question.options.group_by is not None:
-            raise InputError("Only classes can be explained, not groups. Leave out group_by.")
+        refuse_groups(question.options.group_by)
         model, answerer = await self._answerer(question, top=len(self.recognizer.classes) + 1)
         (batch,) = await self._features(question, model)
         answers = await _run(self._scorer, lambda: list(answerer(batch)))
@@ -76,7 +75,7 @@ class Service:
         # One at a time, so that requests take turns, and nothing more is started once the time is up.
         with suppress(TimeoutError):
             async with asyncio.timeout(SECONDS_TO_EXPLAIN):
-                for row, answer, x in zip(rows, answers, batch.X.astype(np.float32), strict=True):
+                for row, answer, x in zip(rows, answers, batch.X, strict=True):
                     if answer.error is None:
                         row["why"] = await _run(self._explainer, worded_reasons, model.method, x, answer, 4)
         return rows

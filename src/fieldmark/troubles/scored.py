@@ -12,7 +12,7 @@ from fieldmark.estimator import Method
 from fieldmark.metrics import class_weights
 from fieldmark.validation import check_features, true_columns
 
-_MOST_ROWS, _MOST_SCORES = 20_000, 5 * 10**7
+_MOST_ROWS, _MOST_SCORES = 20_000, 2 * 10**7
 
 
 @dataclass(frozen=True)
