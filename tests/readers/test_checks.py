@@ -73,6 +73,15 @@ def test_bad_features_stop_a_fit_only_in_training_rows():
         fm.check(fm.Dataset(**rows)).enforce()
 
 
+def test_a_group_on_both_sides_and_a_copied_row_are_named():
+    rows = {"X": np.eye(12)[[*range(11), 0]], "y": np.array(["a", "b"] * 5 + ["a", "a"])}
+    data = fm.Dataset(**rows, split=np.array(["train"] * 10 + ["test"] * 2), group=np.arange(12) % 10)
+    groups, copies = fm.check(data).cautions
+    assert "flatters the test: '0', '1'" in groups
+    assert "both train and test" in copies
+    assert "row 0 = row 11" in copies
+
+
 def test_template_is_safe_in_a_spreadsheet_and_reads_back(cli, photos, tmp_path):
     names = ["=cmd()", "+1", "-a", "@b", "'=c", "007", "NA", "a, b", "\u00e9mu"]
     root, out = photos(*[f"{name}/a.png" for name in names]), tmp_path / "classes.csv"

@@ -88,6 +88,14 @@ def test_a_few_cells_cannot_spread_into_a_huge_table(write):
             fm.read_classes(path)
 
 
+def test_a_sheet_of_too_many_classes_is_not_made_into_a_table(tmp_path, monkeypatch):
+    FRAME.to_excel(str(path := tmp_path / "a.ods"))
+    edit_members(path, b"<table:table-row>", b'<table:table-row table:number-rows-repeated="70000">')
+    monkeypatch.delattr("fieldmark.readers.layout.find_heading")
+    with pytest.raises(fm.InputError, match="200,000 classes"):
+        fm.read_classes(path)
+
+
 def test_a_table_of_nothing_but_row_numbers(write):
     with pytest.raises(fm.InputError, match="no rows of data"):
         fm.read_classes(write("index,class\n0,\n1,\n"))

@@ -97,11 +97,33 @@ def test_json_by_class(write):
     assert classes.descriptions == (("a small pet", "it purrs"), ("a bird",))
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        [["class", "wing span"], ["cat", 0], [], ["emu", 2]],
+        {"classes": {"cat": {"wing": {"span": 0}}, "emu": {"wing": {"span": 2}}}, "version": 1},
+        [{"name": "cat", "traits": {"wing span": 0}}, {"name": "emu", "traits": {"wing span": 2}}],
+        {"class": ["cat", "emu"], "wing span": [0, 2]},
+    ],
+)
+def test_other_shapes_of_json(write, content):
+    classes = fm.read_classes(write("\ufeff" + json.dumps(content), "a.json"))
+    assert (classes.names.tolist(), classes.trait_names) == (["cat", "emu"], ("wing span",))
+    assert classes.traits.tolist() == [[0], [2]]
+
+
+def test_json_of_names_alone(write):
+    for text in ('["cat", "emu"]', '{"0": "cat", "1": "emu"}'):
+        assert fm.read_classes(write(text, "a.json")).names.tolist() == ["cat", "emu"]
+    with pytest.raises(fm.InputError, match="'cat' twice"):
+        fm.read_classes(write('{"cat": "a pet", "cat": "a lion"}', "a.json"))
+
+
 def test_frames():
     for frame in (FRAME, FRAME.set_index("class"), FRAME.astype(str), FRAME.convert_dtypes()):
         assert_clean(fm.ClassSet(frame))
         assert_clean(fm.read_classes(frame))
-    assert fm.ClassSet.from_frame(FRAME, ignore=["mass"]).trait_names == ("legs",)
+    assert fm.read_classes(FRAME, ignore=["mass"]).trait_names == ("legs",)
     assert fm.ClassSet(pd.DataFrame({"a": [0.5, 0.7]}, index=[3, 9])).names.tolist() == [3, 9]
     assert fm.ClassSet(FRAME["class"], FRAME[["legs"]]).trait_names == ("legs",)
 

@@ -76,6 +76,11 @@ def test_doubtful_cells_are_named(cells, values, message):
         np.testing.assert_equal(coded(cells), {"t": values})
 
 
+@pytest.mark.parametrize("date", ["2024-03-0{}", "{}/3/2024", "{} Mar 2024", "March {}, 2024"])
+def test_dates_are_no_traits(date):
+    assert coded([date.format(day) for day in (1, 1, 2)]) == {}
+
+
 def test_brackets_are_not_guessed_at():
     with pytest.raises(fm.InputError, match="may or may not be negative"):
         coded(["1", "(2.5)"])

@@ -150,7 +150,7 @@ def encoder_arrays(dataset: Dataset) -> dict[str, Any]:
 def encoder_fields(arrays: Mapping[str, np.ndarray], path: Path) -> dict[str, Any]:
     """The inverse of `encoder_arrays`: a Dataset's `encoders` and `blocks`."""
     blocks = tuple(map(int, np.ravel(arrays.get("blocks", ()))))
-    header = json.loads(np.ravel(arrays.get("fieldmark", "{}"))[0])
+    header = json.loads(str(np.ravel(arrays.get("fieldmark", "{}"))[0]))
     if header.get("format", 1) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer fieldmark. Upgrade to read it.")
     names = set(map(str, np.ravel(arrays.get("encoder", ()))))

@@ -1,18 +1,20 @@
 """Excel and OpenDocument workbooks."""
 
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import InputError
 from fieldmark.names import find, listing
+from fieldmark.readers.heading import Row
 from fieldmark.readers.layout import sheet_table
 from fieldmark.readers.workbook_scan import Merge, scan_workbook
 from fieldmark.tables.limits import check_size
 from fieldmark.tables.table import Table
 
 
-def read_sheets(path: Path, wanted: str | None) -> list[Table]:
+def read_sheets(path: Path, wanted: str | None, *, of_classes: bool) -> list[Table]:
     """The table on the `wanted` sheet, or on each visible sheet that has one."""
     from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
@@ -35,8 +37,12 @@ def read_sheets(path: Path, wanted: str | None) -> list[Table]:
             merges = ods_merges.get(book.sheet_names.index(name), [])
         cells += sheet.height * sheet.width
         check_size(path, cells=cells)
+        source = f"{path}#{name}" if len(sheets) > 1 else str(path)
         try:
-            tables.append(_sheet_table(sheet, merges, f"{path}#{name}" if len(sheets) > 1 else str(path)))
+            # Among several sheets, a long one need not be the class table.
+            tables.append(
+                sheet_table(_rows(sheet, merges), source, of_classes=of_classes and len(names) == 1)
+            )
         except InputError as problem:
             problems.append(problem)
     if not tables:
@@ -44,12 +50,12 @@ def read_sheets(path: Path, wanted: str | None) -> list[Table]:
     return tables
 
 
-def _sheet_table(sheet: Any, merges: list[Merge], source: str) -> Table:
-    rows = sheet.to_python()
+def _rows(sheet: Any, merges: list[Merge]) -> Iterator[tuple[int, Row]]:
+    """Numbered rows. A value merged down several rows belongs to each of them."""
     top, left = sheet.start or (0, 0)
-    # A value merged down several rows belongs to each of them.
+    rows = sheet.to_python()
     for (first, column), (last, right) in merges:
         if column == right and first >= top and 0 <= column - left < sheet.width:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
-    return sheet_table(enumerate(rows, top + 1), source)
+    return enumerate(rows, top + 1)

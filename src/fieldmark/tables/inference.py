@@ -23,7 +23,8 @@ _SHARE_OF_NUMBERS = 0.6
 _WORDS_IN_PROSE = 6
 _AMOUNT = re.compile(r"\b(?:mass|weight|area|volume|population)\b")
 _LINK_OR_DATE = re.compile(
-    r"https?://\S+|.*\.(?:jpe?g|png|tiff?)|\d{4}[-/]\d\d[-/]\d\d(?:[T ].*)?|\d\d?[./]\d\d?[./]\d{4}",
+    r"https?://\S+|.*\.(?:jpe?g|png|tiff?)|\d{4}[-/]\d\d[-/]\d\d(?:[T ].*)?|\d\d?[./]\d\d?[./]\d{4}"
+    r"|(?:\d\d?\.?[ -][a-z]{3,9}\.?[ -]|[a-z]{3,9}\.? \d\d?, )\d{4}",
     re.IGNORECASE,
 )
 EMPTY, FREE_TEXT = "it is empty", "it is free text"
