@@ -28,11 +28,11 @@ def trained(method, pool):
 
 
 def test_the_second_critic_moves_unseen_classes_to_where_the_pool_has_them():
-    # A shift that nothing in the seen classes or the descriptions foretells.
+    # A shift that nothing in the seen classes or the descriptions foretells. Linear scaling keeps it one.
     pool = WORLD.X_test[UNSEEN] + 0.7
 
     def error(weight):
-        method = fm.FVAEGAN(WORLD.classes, iterations=300)
+        method = fm.FVAEGAN(WORLD.classes, iterations=300, scaling="auto,whiten,length:3")
         method.set_params(backbone__pool_weight=weight, backbone__critic_steps=1, backbone__hidden=64)
         task, weights = trained(method, pool)
         made = [rows.mean(axis=0) for rows in method.supports(weights, task)[task.n_seen :]]
