@@ -135,8 +135,8 @@ def _build(cls: Any, fields: dict[str, Any]) -> Any:
             raise InputError(f"its `{field.name}` is not an array")
         if field.type in (int, float, float | None) and not isinstance(value, int | float | None):
             raise InputError(f"its `{field.name}` is not a number")
-        is_record = isinstance(field.type, type) and issubclass(field.type, Record)
-        if is_record and not isinstance(value, field.type | None):
+        kind = field.type
+        if isinstance(kind, type) and issubclass(kind, Record) and not isinstance(value, kind | None):
             raise InputError(f"its `{field.name}` is of the wrong kind")
     built = cls(**{name: None if name in UNSTORED else value for name, value in fields.items()})
     if isinstance(built, Record):

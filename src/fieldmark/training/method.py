@@ -47,7 +47,7 @@ class NeuralMethod(Method):
     def train(self, task: Task, candidates: Sequence[Settings]) -> Iterator[Weights]:
         for settings, group in itertools.groupby(candidates, lambda each: each | {"iterations": None}):
             method = copy.copy(self)
-            vars(method).update(settings)
+            method.__dict__.update(settings)
             stops: list[Any] = [each.get("iterations", self.iterations) for each in group]
             run = Run(task.seed, self.device, self.precision)
             if self.checkpoint is not None:

@@ -122,7 +122,7 @@ class Z2FSL(Generative, kind="z2fsl"):
         # A few short rows are learnt long before the grid's end.
         longest = max(300, 4 * task.X.shape[1], len(task.X) // 8)
         method = copy.copy(self)
-        vars(method)["grid"] = {
+        method.__dict__["grid"] = {
             **self.grid,
             "iterations": [n for n in self.grid["iterations"] if n <= longest],
         }
