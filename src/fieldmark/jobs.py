@@ -140,8 +140,10 @@ def embed(
 def _estimator(
     method: str | Method | None, classes: ClassSet, preset: str | None, options: Mapping[str, Any], seed: int
 ) -> Method:
-    if not isinstance(method, Method):
+    if isinstance(method, str | None):
         return build_method(method, classes, preset=preset, options=options, seed=seed)
+    if not isinstance(method, Method):
+        raise InputError(f"`method` is a name or an estimator, such as fm.ESZSL(classes), not {method!r}.")
     if preset or seed:
         raise InputError("An estimator brings its own settings and `random_state`. Set them on it.")
     return clone(method).set_params(**options)

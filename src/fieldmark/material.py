@@ -93,7 +93,12 @@ def prepare(
         encoders = load_encoders(encoder, device, precision)
         space = FeatureSpace(tuple(each.id for each in encoders), tuple(each.width for each in encoders))
         if rows.X is not None:
-            space.features(rows, sum(space.blocks))
+            if rows.X.shape[1] != sum(space.blocks):
+                raise InputError(
+                    f"{rows.source} holds features that are {rows.X.shape[1]} wide, but --encoder makes "
+                    f"{sum(space.blocks)}. Name the encoder that made them, or give the photos."
+                )
+            space.features(rows, None)
         rows = replace(rows, encoders=space.encoders, blocks=space.blocks)
     else:
         encoders = [Encoder(known, device=device, precision=precision) for known in rows.encoders]

@@ -1,15 +1,20 @@
 import json
 import shlex
+import sys
 
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
+from support import make_world, write_world
 
 import fieldmark as fm
+from fieldmark.comparison.code_digest import code_digest
+from fieldmark.comparison.plan import plan_runs
 from fieldmark.comparison.run import Run
 from fieldmark.comparison.scoreboard import Scoreboard
+from fieldmark.methods import METHODS
 
 
 class OwnEstimator(BaseEstimator):
@@ -74,11 +79,17 @@ def test_a_broken_benchmark_resumes(files, monkeypatch):
 
 def test_tables_give_mean_and_spread_and_keep_text_as_text():
     figures = dict.fromkeys(("unseen", "seen", "harmonic", "ausuc", "error"))
+    figures |= {"described_by": "traits", "overlap": "net_1 may have."}
     board = Scoreboard(
         [{"data": "a|b", "method": "x_1&y", "zsl": zsl, "seconds": 2.0, **figures} for zsl in (60, 62, 64)]
     )
-    assert board.markdown().splitlines()[2] == r"| a\|b | x\_1&y | 3 | 62.0 ± 2.0 | - | - | - | - | 2.0 |"
+    assert (
+        board.markdown().splitlines()[2]
+        == r"| a\|b | traits | x\_1&y | 3 | 62.0 ± 2.0 | - | - | - | - | 2.0 |"
+    )
     assert r"x\_1\&y & 3 & 62.0 $\pm$ 2.0" in board.latex()
+    assert board.markdown().splitlines()[-1] == r"a\|b: net\_1 may have."
+    assert board.latex().splitlines()[-1] == r"a|b: net\_1 may have."
 
 
 @pytest.mark.parametrize(("generalized", "scorer"), [(False, fm.zsl_scorer), (True, fm.harmonic_scorer)])
@@ -103,3 +114,50 @@ def test_a_changed_estimator_is_run_again_and_scores_of_nan_fail(files, tmp_path
     )
     assert first["error"] is None
     assert "a number for each row" in second["error"]
+
+
+def test_an_edit_to_a_module_that_a_part_imports_is_noticed(files, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "own_sign.py").write_text("def sign():\n    return 1\n")
+    (tmp_path / "own_head.py").write_text(
+        "from fieldmark.methods.generative.heads import Head\n"
+        "from own_sign import sign\nclass Own(Head): pass\n"
+    )
+    estimator = fm.Z2FSL(files.world.classes, head=__import__("own_head").Own())
+    before = code_digest(estimator)
+    assert code_digest(estimator) == before
+    (tmp_path / "own_sign.py").write_text("def sign():\n    return -1\n")
+    assert code_digest(estimator) != before
+    del sys.modules["own_head"], sys.modules["own_sign"]
+
+
+def test_a_shuffled_control_is_flagged_and_joins_the_earlier_rows(cli, tmp_path):
+    features, _ = write_world(tmp_path, make_world(n_unseen=20))
+    command = ("benchmark", features, "--methods", "eszsl[folds=0,calibrate=false]", "--out", tmp_path)
+    assert cli(*command, "--seeds", 2).code == cli(*command).code == 0
+    with pytest.warns(fm.FieldmarkWarning, match=r"eszsl.*seed 0: Its ZSL of .* is at about chance"):
+        (row,) = fm.benchmark(
+            features, None, "eszsl[folds=0 calibrate=false]", out=tmp_path, shuffle_descriptions=True
+        ).runs
+    assert "--shuffle-descriptions --methods" in row["command"]
+    true, control = json.loads((tmp_path / "results.json").read_text())["summary"]
+    assert (true["described_by"], true["seeds"], control["described_by"]) == (
+        "traits",
+        1,
+        "traits (shuffled)",
+    )
+    assert true["zsl"] > 70
+
+
+def test_all_leaves_out_what_the_descriptions_cannot_serve(files):
+    names = {run.method for run in plan_runs(files.features, None, "all", [0], {})}
+    assert set(METHODS) - names == {"prompts", "associations"}
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [([OwnEstimator()], "Give each estimator a name"), ("sae[random_state=3]", "--seed")],
+)
+def test_methods_that_would_be_misread_are_refused(files, methods, message):
+    with pytest.raises(fm.InputError, match=message):
+        fm.benchmark(files.features, methods=methods)

@@ -27,6 +27,9 @@ def benchmark(
         Path | None, Option(metavar="FOLDER", help="Keep every run and table here, and resume from it.")
     ] = None,
     save_scores: Annotated[bool, Option("--save-scores", help="Keep each run's score matrix too.")] = False,
+    shuffle_descriptions: Annotated[
+        bool, Option("--shuffle-descriptions", help="Deal the descriptions out at random, as a control.")
+    ] = False,
     as_json: o.Json = False,
     markdown: Annotated[bool, Option("--markdown", help="Print a Markdown table.")] = False,
     latex: Annotated[bool, Option("--latex", help="Print a LaTeX table.")] = False,
@@ -51,6 +54,7 @@ def benchmark(
         seeds=range(seed, seed + seeds),
         out=out,
         save_scores=save_scores,
+        shuffle_descriptions=shuffle_descriptions,
         engine=engine,
         use=o.comma_separated(use),
         encoder=encoder,

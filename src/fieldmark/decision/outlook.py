@@ -46,6 +46,11 @@ class Outlook(Record, kind="outlook"):
     def chance(self) -> float:
         return 1 / self.n_unseen
 
+    @property
+    def near_chance(self) -> bool:
+        """With few classes the range is wide even for a good model, so the estimate must be poor too."""
+        return self.n_unseen > 1 and self.low <= self.chance and self.zsl < (1 + self.chance) / 2
+
     def threshold(self, coverage: float, unseen_share: float) -> float:
         """The confidence that the share `coverage` of answers reach."""
         rows = np.atleast_2d(self.confidences)

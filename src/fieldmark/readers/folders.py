@@ -86,6 +86,8 @@ def no_photos(folder: Path) -> InputError:
             f"{folder} holds the parts of a large job, which only `predict` reads. "
             "Give the photos, or embed them into a .npz file."
         )
+    if sets := sorted(str(file.parent) for file in folder.glob("*/att_splits.mat")):
+        return InputError(f"{folder} holds xlsa17 folders. Give those: {listing(sets)}.")
     return InputError(f"There are no photos in {folder}. Give a folder of JPEG, PNG, TIFF or similar files.")
 
 

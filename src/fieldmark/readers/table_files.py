@@ -45,6 +45,8 @@ def read_table(
             return _read_parquet(path, of_classes)
         if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return _likeliest(read_sheets(path, sheet, of_classes=of_classes), known)
+        if _suffix(path) == ".mat":
+            raise InputError(f"{path} is a MATLAB file, not a table. Give its xlsa17 folder as DATA instead.")
         if _suffix(path) in _JSON:
             return read_json(path, encoding, by_line=_suffix(path) != ".json")
         return read_delimited(path, encoding, of_classes=of_classes)
