@@ -132,7 +132,7 @@ def test_an_edit_to_a_module_that_a_part_imports_is_noticed(files, tmp_path, mon
 
 
 def test_a_shuffled_control_is_flagged_and_joins_the_earlier_rows(cli, tmp_path):
-    features, _ = write_world(tmp_path, make_world(n_unseen=20))
+    features, _ = write_world(tmp_path, make_world(n_unseen=20, seed=1))
     command = ("benchmark", features, "--methods", "eszsl[folds=0,calibrate=false]", "--out", tmp_path)
     assert cli(*command, "--seeds", 2).code == cli(*command).code == 0
     with pytest.warns(fm.FieldmarkWarning, match=r"eszsl.*seed 0: Its ZSL of .* is at about chance"):
