@@ -3,6 +3,8 @@
 pools: all test rows as the pool, with and without known shares.
 safety: the change of H under pools that are tiny, lopsided, incomplete or full of strangers.
 shots: descriptions, k examples per unseen class, and both.
+small: the mean and worst change of H under those pools, on small class splits of the training rows.
+names: what examples for some classes do to `prompts` without photos (give SigLIP 2 sets).
 troubles: each measure before and after its remedy.
 
 With --split N the test rows stay unread: a random quarter of the seen classes plays the unseen ones.
@@ -10,18 +12,22 @@ With --split N the test rows stay unread: a random quarter of the seen classes p
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
 
 import fieldmark as fm
 from fieldmark import troubles
-from fieldmark.metrics import calibration_error
+from fieldmark.encoders import Encoder, describe
+from fieldmark.metrics import calibration_error, class_weights
 from fieldmark.names import find
 
 SETS = ["cub/dinov2s", "cub/resnet50", "flowers/resnet50", "animals/handcrafted"]
+SIGLIP = "google/siglip2-base-patch16-224"
 DRAWS = 5
 
 
@@ -43,6 +49,15 @@ class Problem:
         classes = self.classes.take(np.flatnonzero(~np.isin(self.classes.names, names)))
         return replace(self, classes=classes, X_test=self.X_test[rows], y_test=self.y_test[rows])
 
+    def split(self, n_seen: int, n_unseen: int, seed: int) -> "Problem":
+        """A problem made of training rows alone."""
+        rng = np.random.default_rng(seed)
+        kept = rng.permutation(np.unique(self.y))[: n_seen + n_unseen]
+        train = np.isin(self.y, kept[n_unseen:]) & (rng.random(len(self.y)) >= 0.2)
+        test = np.isin(self.y, kept) & ~train
+        classes = self.classes.take(find(kept, self.classes.names))
+        return Problem(classes, self.X[train], self.y[train], self.X[test], self.y[test])
+
     def figures(self, model: fm.Method, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """ZSL, U, S, H and ECE. Classes count as unseen if they had no training rows."""
         logits, truth = model.decision_function(self.X_test[rows]), find(self.y_test[rows], model.classes_)
@@ -56,11 +71,9 @@ def load(folder: Path, name: str, split: int | None) -> Problem:
     data = fm.read_data(folder / f"{name}.npz")
     classes = fm.read_classes(folder / name.split("/")[0] / "classes.csv")
     train, test = data.part("train"), data.part("test")
-    if split is not None:
-        rng, names = np.random.default_rng(split), np.unique(train.y)
-        held = np.isin(train.y, rng.permutation(names)[: len(names) // 4]) | (rng.random(len(train)) < 0.2)
-        train, test, classes = train.take(~held), train.take(held), classes.take(find(names, classes.names))
-    return Problem(classes, train.X.astype(np.float32), train.y, test.X.astype(np.float32), test.y)
+    problem = Problem(classes, train.X.astype(np.float32), train.y, test.X.astype(np.float32), test.y)
+    count = len(np.unique(train.y))
+    return problem if split is None else problem.split(count - count // 4, count // 4, split)
 
 
 def show(label: str, figures: np.ndarray, more: str = "") -> None:
@@ -101,29 +114,73 @@ def pools(problem: Problem, _: np.ndarray) -> None:
 
 def poor_pools(problem: Problem, strangers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     rng, X, y = np.random.default_rng(0), problem.X_test, problem.y_test
-    unseen, names = rng.permutation(problem.unseen), np.unique(y)
+    unseen, kinds = rng.permutation(problem.unseen), np.unique(y)
     for size in (10, 100):
         yield f"{size} rows", rng.permutation(X)[:size]
     yield "two classes and 2% of the rest", X[np.isin(y, unseen[:2]) | (rng.random(len(y)) < 0.02)]
-    yield "a fifth of the classes", X[np.isin(y, rng.permutation(names)[: len(names) // 5])]
+    yield "a fifth of the classes", X[np.isin(y, rng.permutation(kinds)[: len(kinds) // 5])]
     yield "seen classes only", X[~np.isin(y, unseen)]
     yield "another subject only", strangers
     yield "another subject and 300 rows", np.vstack([strangers, rng.permutation(X)[:300]])
 
 
-def safety(problem: Problem, strangers: np.ndarray) -> None:
-    def compare(problem: Problem, pools: Iterator[tuple[str, np.ndarray]]) -> None:
-        model = Remembering(problem.classes)
-        before = problem.figures(model.fit(problem.X, problem.y))
-        for label, pool in pools:
-            after = problem.figures(model.fit(problem.X, problem.y, unlabeled=pool))
-            show(label, after, f"change of H {after[3] - before[3]:+.1f}")
+def changes(problem: Problem, pools: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, float]]:
+    """What each pool does to H."""
+    model = Remembering(problem.classes)
+    before = problem.figures(model.fit(problem.X, problem.y))[3]
+    for label, pool in pools:
+        yield label, problem.figures(model.fit(problem.X, problem.y, unlabeled=pool))[3] - before
 
-    compare(problem, poor_pools(problem, strangers))
+
+def changes_under_kin(problem: Problem) -> Iterator[tuple[str, float]]:
     kin = np.random.default_rng(0).permutation(problem.unseen)[::2]
     instead = ~np.isin(problem.y_test, np.setdiff1d(problem.unseen, kin))
     pools = {"unlisted kin too": problem.X_test, "unlisted kin instead of unseen": problem.X_test[instead]}
-    compare(problem.without(kin), iter(pools.items()))
+    return changes(problem.without(kin), pools.items())
+
+
+def safety(problem: Problem, strangers: np.ndarray) -> None:
+    for label, change in chain(changes(problem, poor_pools(problem, strangers)), changes_under_kin(problem)):
+        print(f"  {label:38} change of H {change:+.1f}", flush=True)
+
+
+def small(whole: Problem, strangers: np.ndarray) -> None:
+    for n_seen, n_unseen in ((8, 4), (12, 12), (30, 10)):
+        found = defaultdict(list)
+        for draw in range(DRAWS):
+            problem = whole.split(n_seen, n_unseen, seed=1000 * n_seen + draw)
+            traits = np.random.default_rng(draw).permutation(problem.classes.traits)
+            muddled = replace(problem, classes=replace(problem.classes, traits=traits))
+            for label, change in chain(
+                changes(problem, [("whole", problem.X_test), *poor_pools(problem, strangers)]),
+                changes_under_kin(problem),
+                changes(muddled, [("whole, shuffled descriptions", problem.X_test)]),
+            ):
+                found[label].append(change)
+        for label, values in found.items():
+            print(f"  {n_seen}+{n_unseen} {label:38} mean {np.mean(values):+.1f}  worst {min(values):+.1f}")
+
+
+def names(problem: Problem, _: np.ndarray) -> None:
+    classes = describe(fm.ClassSet(problem.classes.names), [Encoder(SIGLIP)], use=["names"])
+    model, X, y = fm.Prompts(classes).fit(), problem.X_test, problem.y_test
+    before = model.predict(X) == y
+    # Training rows are the examples, so only classes that have some can be shown.
+    for share, k in product((0.1, 0.5), (1, 3, 10)):
+        found = []
+        for draw in range(DRAWS):
+            rng = np.random.default_rng(draw)
+            shown = rng.permutation(np.unique(problem.y))[: int(share * len(classes))]
+            rows = np.concatenate([rng.choice(np.flatnonzero(problem.y == c), k, False) for c in shown])
+            change = 100 * (1 * (model.add(X=problem.X[rows], y=problem.y[rows]).predict(X) == y) - before)
+            found.append(
+                [class_weights(y[side]) @ change[side] for side in (np.isin(y, shown), ~np.isin(y, shown))]
+            )
+        print(
+            "  {:.0%} of classes, k={:<2} with examples {:+.1f}  without {:+.1f}".format(
+                share, k, *np.mean(found, 0)
+            )
+        )
 
 
 def shots(problem: Problem, _: np.ndarray) -> None:
@@ -181,7 +238,7 @@ def remedies(problem: Problem, _: np.ndarray) -> None:
 
 
 def main() -> None:
-    parts = {"pools": pools, "safety": safety, "shots": shots, "troubles": remedies}
+    parts = {part.__name__: part for part in (pools, safety, small, shots, names)} | {"troubles": remedies}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))

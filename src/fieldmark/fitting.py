@@ -40,7 +40,7 @@ def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitt
     held_out = trials or _row_trials(method, task, keys, settings)
     calibration = choose_calibration(held_out, training, with_offset=method.calibrate)
     outlook = foretell(trials, calibration, task.n_seen)
-    if outlook and outlook.n_unseen > 1 and outlook.low <= outlook.chance:
+    if outlook and outlook.near_chance:
         warn("Unseen classes may do no better than chance. Check the descriptions and options.")
 
     return Fitted(
@@ -56,7 +56,7 @@ def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitt
         familiarity=familiarity,
         outlook=outlook,
         look_alikes=look_alikes(training.scores, ~training.seen) if training else np.empty((0, 2), int),
-        adapter=fit_adapter(task, whole_trials, training, calibration, scores, method.hubness),
+        adapter=fit_adapter(task, whole_trials, training, calibration, outlook, scores, method.hubness),
     )
 
 

@@ -176,6 +176,18 @@ def test_the_blend_by_hand():
     )
 
 
+def test_a_description_cannot_cost_much_more_than_having_none():
+    anchors = Anchors(np.eye(2, 3, dtype=np.float32), np.array([3, 3]))
+    table = np.tile([0.5, 10, 0, 0], (3, 1))
+    shown = Examples.none().including(np.array([[0.6, 0, 0.8]], np.float32), np.array([2]), anchors)
+    logits, blend = (
+        np.array([[3, 1, -99]], np.float32),
+        Blend(table, table * [0, 1, 1, 1], np.zeros(3), 2, 0.1),
+    )
+    shown.blend_into(logits, np.array([[0, 0.6, 0.8]], np.float32), 3, anchors, blend)
+    assert logits[0, 2] == pytest.approx(2 + 10 * (0.64 - 0.3) + np.log(0.1))
+
+
 @pytest.mark.parametrize("n_described", [2, 3])
 def test_examples_never_push_their_own_class_down(n_described):
     # On logits this large, a blend that halves the description's lead loses more than any cosine brings.

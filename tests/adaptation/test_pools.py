@@ -8,6 +8,8 @@ from support import make_world
 
 import fieldmark as fm
 from fieldmark.adaptation.clusters import _cosines_to_the_others, _probabilities
+from fieldmark.adaptation.pool import PoolMeans
+from fieldmark.adaptation.trust import relative_tightness
 from fieldmark.metrics import calibration_error
 from fieldmark.scaling import unit_rows
 
@@ -65,6 +67,26 @@ def test_a_poor_pool_does_no_harm(plain, pool):
     assert FRESH.metrics(fit(pool)).harmonic > plain.harmonic - 1
 
 
+@pytest.mark.parametrize("n_listed", [2, 4, 8])
+def test_look_alikes_in_place_of_the_unseen_classes_do_no_harm(n_listed):
+    listed = WORLD.classes.take(np.arange(48 + n_listed))
+    rows = np.isin(FRESH.y_test, listed.names)
+    fresh = replace(FRESH, X_test=FRESH.X_test[rows], y_test=FRESH.y_test[rows])
+    plain, adapted = (
+        fresh.metrics(fm.ESZSL(listed).fit(WORLD.X, WORLD.y, unlabeled=pool))
+        for pool in (None, POOL[~np.isin(POOL_Y, listed.names[48:])])
+    )
+    assert adapted.harmonic > plain.harmonic - 1
+
+
+@pytest.mark.filterwarnings("ignore:Unseen classes may do no better")
+def test_descriptions_that_say_nothing_cannot_name_clusters():
+    classes = replace(WORLD.classes, traits=np.random.default_rng(0).permutation(WORLD.classes.traits))
+    with pytest.warns(fm.FieldmarkWarning, match="not searched"):
+        adapted = fm.ESZSL(classes).fit(WORLD.X, WORLD.y, unlabeled=POOL)
+    assert FRESH.metrics(adapted) == FRESH.metrics(fm.ESZSL(classes).fit(WORLD.X, WORLD.y))
+
+
 @pytest.mark.parametrize("pool", [POOL[:0], POOL[:1], 1000 * POOL])
 def test_a_pool_with_nothing_to_use_is_reported(plain, pool):
     with pytest.warns(fm.FieldmarkWarning, match="not used"):
@@ -108,7 +130,22 @@ def test_a_class_keeps_its_cluster_until_its_description_changes(adapted):
         adapted.add(replace(row, traits=traits)).fitted_.adapter.pool.trust[surest]
         for traits in (row.traits + 0.01, 1 - row.traits)
     ]
-    assert trusts[0] > 0.7 and trusts[1] < 0.01
+    assert trusts[0] > 0.9 * fitted.adapter.pool.trust[surest] > 0.5 and trusts[1] < 0.01
+
+
+def test_a_class_that_is_added_later_keeps_its_rows():
+    late, listed = WORLD.classes.names[-1], WORLD.classes.take(np.arange(63))
+    models = [fm.ESZSL(listed).fit(WORLD.X, WORLD.y, unlabeled=pool) for pool in (None, POOL[late != POOL_Y])]
+    without, with_pool = (model.add(WORLD.classes).predict(POOL[late == POOL_Y]) == late for model in models)
+    assert models[1].fitted_.adapter.pool.overall > 0.3
+    assert with_pool.mean() >= without.mean() - 0.1 > 0.2
+
+
+def test_moving_probability_by_hand():
+    pool = PoolMeans(np.eye(3, dtype=np.float32), np.array([0.5, 0.75, 0.25]), overall=0.5, n_seen=1)
+    logits, Z = np.log([[0.4, 0.2, 0.4]] * 2), np.array([[0, 1, 0], [0, 0.2, 0]])
+    # The second class claims 3/4 of the first row. The third yields only half of that. The second row is far.
+    np.testing.assert_allclose(np.exp(pool(logits, Z)), [[0.1, 0.65, 0.25], [0.4, 0.2, 0.4]], atol=1e-6)
 
 
 def test_examples_correct_what_the_pool_taught(adapted):
@@ -137,6 +174,13 @@ def test_no_row_vouches_for_itself():
     known = np.array([[1.0, 2, 0, 0], [0, 0, 0, 0]])
     expected = [Z[i] @ unit_rows(known + np.delete(members, i, 0).T @ np.delete(Z, i, 0)).T for i in range(6)]
     np.testing.assert_allclose(_cosines_to_the_others(Z, members, known), expected, atol=1e-9)
+
+
+def test_tightness_does_not_depend_on_the_number_of_rows():
+    # Rows with a cosine of 1/2 to each other, except in the last class, where it is 1/4.
+    counts, cosines = np.array([2, 1, 10, 4]), np.array([0.5, 0.5, 0.5, 0.25])
+    means = np.sqrt(cosines + (1 - cosines) / counts)[:, None]
+    np.testing.assert_allclose(relative_tightness(means, counts, n_seen=2), [0, np.log(0.5)], atol=1e-9)
 
 
 def test_probabilities_meet_the_shares():

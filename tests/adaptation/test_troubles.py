@@ -30,15 +30,15 @@ def with_traits(world, traits):
     return replace(world, classes=fm.ClassSet(world.classes.names, traits))
 
 
-def shifted_world():
+def shifted_world(world=WORLD):
     """Every class lies away from where its traits point."""
     rng = np.random.default_rng(0)
-    moves = 0.9 * rng.normal(size=(56, 32)).astype(np.float32)
+    moves = 0.9 * rng.normal(size=(len(world.classes), 32)).astype(np.float32)
     X, X_test = (
-        rows + moves[find(y, WORLD.classes.names)]
-        for rows, y in [(WORLD.X, WORLD.y), (WORLD.X_test, WORLD.y_test)]
+        rows + moves[find(y, world.classes.names)]
+        for rows, y in [(world.X, world.y), (world.X_test, world.y_test)]
     )
-    return replace(WORLD, X=X, X_test=X_test)
+    return replace(world, X=X, X_test=X_test)
 
 
 def test_a_sound_model_has_no_troubles():
@@ -95,13 +95,20 @@ def test_hub_figures_by_hand():
 
 
 def test_domain_shift_and_the_pool():
-    world = shifted_world()
+    world = shifted_world(make_world(n_seen=48, n_unseen=40, n_traits=10))
     X_test = world.X_test
     assert "domain shift" in worries(fit(world), world)
     before, after = (
         troubles.domain_shift(fit(world, pool=pool), X_test, world.y_test) for pool in (None, X_test)
     )
     assert after < before - 5
+
+
+def test_means_of_few_rows_that_do_worse_than_the_model_are_no_shift():
+    world = make_world(noise=1.5, n_unseen=12)
+    few = np.arange(len(world.y_test)) % 20 < 3
+    shift = troubles.diagnose(fit(world), world.X_test[few], world.y_test[few])[2]
+    assert shift.value == 0 and "would not help" in shift.finding
 
 
 def test_semantic_loss_names_the_traits_that_seen_classes_share():

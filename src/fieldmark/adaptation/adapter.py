@@ -17,6 +17,7 @@ from fieldmark.adaptation.rehearsal import Rehearsal, makeshift_trial, rehearse
 from fieldmark.adaptation.space import Sample, Space, take_sample, untaught_space
 from fieldmark.decision.calibration import Calibration
 from fieldmark.decision.folds import Trial, inseparable
+from fieldmark.decision.outlook import Outlook
 from fieldmark.errors import warn
 from fieldmark.names import find
 from fieldmark.scaling import class_means
@@ -98,6 +99,7 @@ def fit_adapter(
     trials: Sequence[Trial],
     training: Trial | None,
     calibration: Calibration,
+    outlook: Outlook | None,
     scores: Callable[[np.ndarray], np.ndarray],
     hubness: str,
 ) -> Adapter:
@@ -133,6 +135,13 @@ def fit_adapter(
         logits -= adapter.hubs
     if seen.all():
         warn("The unlabelled pool is not searched for unseen classes: every class has training rows.")
+        return adapter
+    # Two seen classes allow no folds, and teach next to nothing.
+    if outlook.low <= outlook.chance if outlook else task.n_seen == 2:
+        warn(
+            "The unlabelled pool is not searched for unseen classes: nothing shows that their descriptions "
+            "can tell which is which. Train on more classes, or add a labelled example of each."
+        )
         return adapter
     return _with_pool(
         adapter, task, pool, logits, sample, rehearsals(trials, _ROWS_FOR_POOL) if sample else [], rng

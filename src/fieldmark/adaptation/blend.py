@@ -29,6 +29,7 @@ _USUAL_DESCRIBED = np.array([[0.7, 15, -6, 3], [0.5, 22, -5, 3], [0.3, 27, -4, 2
 _LEEWAY = np.array([0.2, 10, 5, 5])
 _REFERENCES = 5
 _MOST_SHOWN = 64
+_DOUBT = 0.1
 # In logits: descriptions do better in the final model than in a fold, which learns from fewer classes.
 _FULL_FIT_GAIN = 0.6
 # The even offset lies below the likeliest one, which would leave the likeliest slopes too unsure.
@@ -39,15 +40,17 @@ class Blend(Record, kind="adaptation:blend"):
     """A row of (a, b, c, d) for each of SHOTS, for classes with a description and for bare ones.
 
     The offsets are for classes that are `favour` times as common as seen ones. `floors` holds the least
-    offset of a described class for each of SHOTS.
+    offset of a described class for each of SHOTS. `doubt` is the chance that a description misleads, so that
+    its class is better scored as a bare one.
     """
 
-    shapes: ClassVar = {"described": "l t", "bare": "l t", "floors": "l", "favour": ""}
+    shapes: ClassVar = {"described": "l t", "bare": "l t", "floors": "l"}
 
     described: np.ndarray
     bare: np.ndarray
     floors: np.ndarray
     favour: float
+    doubt: float = 0.0
 
     def at(self, counts: np.ndarray, described: np.ndarray, favour: np.ndarray | float = 1) -> np.ndarray:
         """(4, len(counts)) coefficients, for classes that are `favour` times as common as seen ones."""
@@ -103,7 +106,7 @@ def fit_blend(rehearsals: Sequence[Rehearsal], honest: bool, rng: np.random.Gene
             described[level, 1:] = bare[level, 1:] * _USUAL_DESCRIBED[level, 1] / _USUAL_BARE[level, 1]
     favours = [each.n_seen / (each.logits.shape[1] - each.n_seen) for each in rehearsals]
     floors = np.where(np.isnan(floors), described[:, 3] - 3, floors)
-    return Blend(described, bare, floors, float(np.mean(favours or [3])))
+    return Blend(described, bare, floors, float(np.mean(favours or [3])), _DOUBT)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
-"""Find the rows of each unseen class in an unlabelled pool, and judge whether to believe in them."""
-
-from dataclasses import dataclass
+"""Find the rows of each unseen class in an unlabelled pool."""
 
 import numpy as np
 import scipy.sparse
-from scipy.special import expit, logit
 
+from fieldmark.adaptation.trust import Clusters, description_fits, odds_of_being_right, relative_tightness
 from fieldmark.scaling import TINY
 
 _NEIGHBOURS = 5
@@ -16,31 +14,6 @@ _DESCRIPTION, _LIKENESS = 0.5, 20
 # Makes up for the crisper means that labelled rows give to seen classes.
 _HEAD_START = 3
 _BATCH_SCORES = 2**24
-
-
-@dataclass(frozen=True)
-class Clusters:
-    """Every class's mean, and each unseen one's number of rows and log-odds that they are its own."""
-
-    means: np.ndarray
-    sizes: np.ndarray
-    odds: np.ndarray
-
-    @property
-    def soundness(self) -> float:
-        """The log-odds that a cluster of some size is right, drawn towards 0 when there are few."""
-        say = np.minimum(self.sizes, 10)
-        return float(logit((say @ expit(self.odds) + 2.5) / (say.sum() + 5)))
-
-    def trust(self, usual: float, vouched: bool = False) -> np.ndarray:
-        """From 0 to 1 for each cluster, given the `usual` soundness of a pool that holds every class.
-
-        A pool that falls short of it lacks classes or holds strangers, which casts doubt on all its
-        clusters. A user who knows the class shares has `vouched` that it does not.
-        """
-        soundness = max(self.soundness, usual) if vouched else self.soundness
-        odds = self.odds + 1 + soundness - 2 * max(usual - soundness, 0)
-        return (expit(odds) * self.sizes / (self.sizes + 2)).astype(np.float32)
 
 
 def find_clusters(
@@ -64,9 +37,18 @@ def find_clusters(
         blended = _DESCRIPTION * logits + _LIKENESS * _cosines_to_the_others(Z, members, known)
         blended[:, n_seen:] += _HEAD_START
         members = among_pool @ _probabilities(blended, n_seen, shares) + votes
-    sizes = members.sum(axis=0)
-    means = (known + members.T @ Z) / (sizes + labels.sum(axis=0) + TINY)[:, None]
-    return Clusters(means, sizes[n_seen:], _odds(members[:, n_seen:], first[:, n_seen:]))
+    unseen, n_labelled = members[:, n_seen:], labels.sum(axis=0)
+    sizes = members.sum(axis=0) + n_labelled
+    means = (known + members.T @ Z) / (sizes + TINY)[:, None]
+    # Rows that are shared between classes make a mean as steady as this many whole ones would.
+    counts = sizes**2 / ((members * members).sum(axis=0) + n_labelled + TINY)
+    return Clusters(
+        means=means,
+        sizes=sizes[n_seen:],
+        odds=odds_of_being_right(unseen, first[:, n_seen:]),
+        fits=description_fits(unseen, logits, n_seen),
+        tightness=relative_tightness(means, counts, n_seen),
+    )
 
 
 def _neighbour_graph(Z: np.ndarray, labelled: np.ndarray) -> scipy.sparse.csr_array:
@@ -110,16 +92,3 @@ def _cosines_to_the_others(Z: np.ndarray, members: np.ndarray, known: np.ndarray
     products = Z @ sums.T
     squares = (sums * sums).sum(axis=1) - 2 * weights * products + weights * weights
     return (products - weights) / np.sqrt(np.maximum(squares, 1e-3))
-
-
-def _odds(members: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """A class that is absent gathers rows too, so weigh the signs that a cluster is really its own.
-
-    The weights come from a logistic regression over whole, tiny, lopsided and stranger-filled pools, all
-    drawn from training rows.
-    """
-    sizes = members.sum(axis=0) + TINY
-    agreed = (members * first).sum(axis=0)
-    foreseen, captured = agreed / sizes, agreed / (first.sum(axis=0) + TINY)
-    crisp = (members * members).sum(axis=0) / sizes
-    return 0.84 * np.log(foreseen + 0.01) + 0.6 * np.log(captured + 0.01) + 3.04 * crisp + 0.61

@@ -1,5 +1,6 @@
 """Labelled examples that arrive after training, kept as one sum per class."""
 
+import math
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -82,10 +83,19 @@ class Examples(Record, kind="adaptation:examples"):
         new, old = self.columns >= n_seen, self.columns[self.columns < n_seen]
         to_anchors, best = Z @ unit_rows(anchors.means).T, best_few(logits[:, :n_seen])
         described = self.columns[new] < n_described
-        favour = np.minimum(n_seen / max(logits.shape[1] - n_seen, 1), np.where(described, *_MOST_FAVOUR))
-        a, b, c, d = blend.at(self.counts[new], described, favour)
         cosines, before = Z @ unit_rows(self.sums[new]).T, logits[:, self.columns[new]]
-        after = best + a * (before - best) + b * (cosines - best_few(to_anchors)) + c * self.crowding[new] + d
+        leads, likeness = before - best, cosines - best_few(to_anchors)
+
+        def blended(described: np.ndarray) -> np.ndarray:
+            most_favour = np.where(described, *_MOST_FAVOUR)
+            favour = np.minimum(n_seen / max(logits.shape[1] - n_seen, 1), most_favour)
+            a, b, c, d = blend.at(self.counts[new], described, favour)
+            return best + a * leads + b * likeness + (c * self.crowding[new] + d)
+
+        after = blended(described)
+        if blend.doubt:
+            bare = blended(np.zeros_like(described))
+            after = np.logaddexp(after + math.log1p(-blend.doubt), bare + math.log(blend.doubt))
         # Whatever small folds taught: a row that is nearer to the examples than to any trained class never
         # scores less for them, and a row that all but repeats them beats every class without examples.
         nearest = to_anchors.max(axis=1, keepdims=True)

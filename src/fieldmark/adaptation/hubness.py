@@ -37,10 +37,8 @@ def hub_biases(remedy: str, logits: np.ndarray, n_seen: int, y: np.ndarray | Non
     else:
         scores = log_softmax(scores, axis=1)
     biases = np.nan_to_num(attraction(remedy, scores), neginf=0)
-    sides = [side for side in (slice(n_seen), slice(n_seen, None)) if len(biases[side])]
-    for side in sides:
-        lost = scores[:, side].max(axis=1) - (np.ma.masked_invalid(scores[:, side]) - biases[side]).max(
-            axis=1
-        )
-        biases[side] -= np.ma.median(lost)
+    for side in (slice(n_seen), slice(n_seen, None)):
+        part = np.ma.masked_invalid(scores[:, side])
+        if part.size:
+            biases[side] -= np.ma.median(part.max(axis=1) - (part - biases[side]).max(axis=1))
     return biases.astype(np.float32)

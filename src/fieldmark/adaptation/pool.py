@@ -5,22 +5,25 @@ from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
-from fieldmark.adaptation.blend import best_few
-from fieldmark.adaptation.clusters import Clusters, find_clusters
+from fieldmark.adaptation.clusters import find_clusters
 from fieldmark.adaptation.rehearsal import Rehearsal
+from fieldmark.adaptation.trust import Clusters, Quality
 from fieldmark.decision.calibration import fit_temperature
 from fieldmark.decision.folds import Trial
 from fieldmark.scaling import TINY
 from fieldmark.storable import Record
 
-# Under full trust, a logit is this share of the method's plus this multiple of the cosine to the mean.
+# The pool's own logit is this share of the method's plus this multiple of the cosine to the mean.
 _DESCRIPTION, _LIKENESS = 0.25, 22
-_MOST_TRUST = 0.97
-# For full trust, pools must close this share of the folds' distance from a perfect AUSUC.
-_CLEAR_GAIN = 0.05
-# The soundness of a whole pool under a very good encoder: the wary guess, for want of folds.
-_USUAL_SOUNDNESS = 2.3
+# The method keeps some say on every row, and with it the order of the unlikely classes.
+_MOST_TRUST = 0.99
+# As shares of the cosine that a class's own rows have to its mean: a row that is not one, and one that is.
+_OUTSIDE, _INSIDE = 0.25, 0.55
+# For want of folds: the soundness of the very best pools. Fits cannot be compared.
+_WARY = Quality(soundness=3, fit=-np.inf)
+_VOUCHED = Quality(-np.inf, -np.inf)
 
 
 class PoolMeans(Record, kind="adaptation:pool"):
@@ -43,22 +46,25 @@ class PoolMeans(Record, kind="adaptation:pool"):
         return cls(clusters.means, np.r_[np.full(n_seen, overall), trust], float(overall), n_seen)
 
     def moved(self, old: np.ndarray, kept: np.ndarray) -> Self:
-        """For classes that were at the places `old`, of whose trust the share `kept` remains."""
-        return replace(self, means=self.means[old], trust=(self.trust[old] * kept).astype(np.float32))
+        """For classes that were at the places `old` (or -1), of whose trust the share `kept` remains."""
+        means = self.means[old] * (old >= 0)[:, None]
+        return replace(self, means=means, trust=(self.trust[old] * kept).astype(np.float32))
 
     def __call__(self, logits: np.ndarray, Z: np.ndarray) -> np.ndarray:
+        """Move probability to the classes whose means a row is near, as far as they are trusted.
+
+        A class gives up its probability only as far as the pool has shown where that class lies.
+        """
         lengths = np.maximum(np.linalg.norm(self.means, axis=1), TINY)
         cosines = Z @ self.means.T / lengths
-        reference = slice(self.n_seen) if self.n_seen else self.trust >= self.trust.max() / 2
-        change = (_DESCRIPTION - 1) * (logits - best_few(logits[:, reference]))
-        change += _LIKENESS * (cosines - best_few(cosines[:, reference]))
-        # If its cluster is the wrong one, a class still has its description.
-        change = np.maximum(self.trust * change, np.log1p(-_MOST_TRUST * self.trust))
-        # A cluster's own rows have a cosine of about `lengths` to it. A row that is far less like every
-        # cluster is of a class that the pool lacked, and keeps the method's answer.
-        belongs = np.clip(2 * cosines / lengths - 1.3 + self.overall, 0, 1)
-        belongs[:, self.n_seen :] *= np.minimum(2 * self.trust[self.n_seen :], 1)
-        return (logits + change * belongs.max(axis=1, keepdims=True)) / np.float32(self.temperature)
+        inside = np.clip((cosines / lengths - _OUTSIDE) / (_INSIDE - _OUTSIDE), 0, 1)
+        claims = softmax(_DESCRIPTION * logits + _LIKENESS * cosines, axis=1)
+        claims *= inside * np.minimum(self.trust, _MOST_TRUST)
+        before, yielding = log_softmax(logits, axis=1), np.minimum(self.trust / (self.overall + TINY), 1)
+        kept = before + np.log1p(-claims.sum(axis=1, keepdims=True) * yielding)
+        with np.errstate(divide="ignore"):
+            gained = np.log(claims * (np.exp(before) @ yielding)[:, None])
+        return np.logaddexp(kept, gained) / np.float32(self.temperature)
 
 
 def learn_pool(
@@ -69,27 +75,29 @@ def learn_pool(
     shares: np.ndarray | None,
     rehearsals: Sequence[Rehearsal],
 ) -> PoolMeans:
-    """Cluster the pool `Z`. Folds, with their held-out rows as pools, tell how sure of it to be."""
-    # A fold that hides one class cannot show whether descriptions tell classes apart.
-    rehearsals = [fold for fold in rehearsals if fold.logits.shape[1] > fold.n_seen + 1]
-    rehearsed = [find_clusters(fold.Z, fold.logits, *fold.labelled) for fold in rehearsals]
-    usual = float(np.mean([each.soundness for each in rehearsed] or [_USUAL_SOUNDNESS]))
+    """Cluster the pool `Z`. Folds, with their held-out rows as pools, show what a whole pool looks like."""
     clusters = find_clusters(Z, logits, labelled, y, shares)
-    trust = clusters.trust(usual, vouched=shares is not None)
-    if not rehearsals:
-        return PoolMeans.of(clusters, trust)
-    adapted = [PoolMeans.of(found, found.trust(usual)) for found in rehearsed]
-    before = [_trial(fold, fold.logits) for fold in rehearsals]
-    after = [_trial(fold, each(fold.logits, fold.Z)) for fold, each in zip(rehearsals, adapted, strict=True)]
-    # Where classes overlap so much that even whole pools hardly help, a pool is all risk.
-    gain = np.mean([new.merit() - old.merit() for old, new in zip(before, after, strict=True)])
-    room = 1 - np.mean([old.merit() for old in before])
-    pool = PoolMeans.of(clusters, trust * np.float32(np.clip(gain / (_CLEAR_GAIN * room + TINY), 0, 1)))
-    # A pool that changes less than the folds' pools did needs less of their correction.
-    part = min(1.0, pool.overall / max(float(np.mean([each.overall for each in adapted])), 0.1))
-    # Folds of very few classes fail far more often than the final model, and would ask for too much.
-    return replace(pool, temperature=float(min(fit_temperature(after, 0.0), 1.4) ** part))
+    # A fold that hides one class cannot show whether descriptions tell classes apart.
+    folds = [fold for fold in rehearsals if fold.logits.shape[1] > fold.n_seen + 1]
+    rehearsed = [find_clusters(fold.Z, fold.logits, *fold.labelled) for fold in folds]
+    # A user who knows the shares knows what the pool holds.
+    pool = PoolMeans.of(clusters, clusters.trust(_usual_quality(rehearsed) if shares is None else _VOUCHED))
+    return replace(pool, temperature=_temperature(folds, rehearsed, pool.overall)) if folds else pool
 
 
-def _trial(fold: Rehearsal, logits: np.ndarray) -> Trial:
-    return Trial(logits, fold.y, fold.n_seen, np.arange(logits.shape[1]))
+def _usual_quality(rehearsed: Sequence[Clusters]) -> Quality:
+    if not rehearsed:
+        return _WARY
+    soundness = np.mean([each.quality.soundness for each in rehearsed])
+    return Quality(float(soundness), float(np.median(np.concatenate([each.fits for each in rehearsed]))))
+
+
+def _temperature(folds: Sequence[Rehearsal], rehearsed: Sequence[Clusters], trust: float) -> float:
+    """The factor by which pools that are trusted this much change the folds' best temperature."""
+    before, after = [], []
+    for fold, clusters in zip(folds, rehearsed, strict=True):
+        pool = PoolMeans.of(clusters, np.full(len(clusters.sizes), trust, np.float32))
+        before.append(Trial(fold.logits, fold.y, fold.n_seen, np.arange(len(pool.trust))))
+        after.append(replace(before[-1], scores=pool(fold.logits, fold.Z)))
+    # Folds of very few classes can be all right or mostly wrong, and would ask for too much.
+    return float(np.clip(fit_temperature(after, 0.0) / fit_temperature(before, 0.0), 0.65, 1.4))

@@ -73,9 +73,10 @@ def _domain_shift(scored: Scored) -> Trouble:
     if (found := placed_accuracies(scored)) is None:
         return trouble
     real, model = found
+    gain = f"give {real:.0f}%" if round(real) > round(model) else "not help"
     finding = (
         f"The model tells the unseen classes apart {model:.0f}% of the time. "
-        f"Knowing where their rows really lie would give {real:.0f}%."
+        f"Knowing where their rows really lie would {gain}."
     )
     return replace(trouble, value=real - model, worry=real - model > 15, finding=finding)
 

@@ -63,7 +63,10 @@ def skewness(values: np.ndarray) -> float:
 
 
 def placed_accuracies(scored: Scored) -> tuple[float, float] | None:
-    """The accuracy among unseen classes, in percent, of their real means and of the model."""
+    """The accuracy among unseen classes, in percent, of their real means and of the model.
+
+    The means of few rows can do worse than the model, which then stands for both.
+    """
     unseen = scored.unseen
     if unseen is None or np.median(counts := np.bincount(unseen.y)) < _FEWEST_ROWS_PER_CLASS:
         return None
@@ -77,4 +80,4 @@ def placed_accuracies(scored: Scored) -> tuple[float, float] | None:
     real, model = (
         per_class_accuracy(unseen.y[rows], s[rows].argmax(axis=1)) for s in (cosines, unseen.logits)
     )
-    return 100 * real, 100 * model
+    return 100 * max(real, model), 100 * model
