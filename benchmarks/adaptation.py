@@ -3,7 +3,7 @@
 pools: all test rows as the pool, with and without known shares.
 safety: the change of H under pools that are tiny, lopsided, incomplete or full of strangers.
 shots: descriptions, k examples per unseen class, and both.
-small: the mean and worst change of H under those pools, on small class splits of the training rows.
+small: the mean and worst change of H under pools and examples, on small splits of the training rows.
 names: what examples for some classes do to `prompts` without photos (give SigLIP 2 sets).
 troubles: each measure before and after its remedy.
 
@@ -22,6 +22,7 @@ import numpy as np
 
 import fieldmark as fm
 from fieldmark import troubles
+from fieldmark.adaptation.blend import SHOTS
 from fieldmark.encoders import Encoder, describe
 from fieldmark.metrics import calibration_error, class_weights
 from fieldmark.names import find
@@ -29,6 +30,7 @@ from fieldmark.names import find
 SETS = ["cub/dinov2s", "cub/resnet50", "flowers/resnet50", "animals/handcrafted"]
 SIGLIP = "google/siglip2-base-patch16-224"
 DRAWS = 5
+EVIDENCE = "description", "examples", "both", "both, for half of the classes"
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ def safety(problem: Problem, strangers: np.ndarray) -> None:
 
 
 def small(whole: Problem, strangers: np.ndarray) -> None:
-    for n_seen, n_unseen in ((8, 4), (12, 12), (30, 10)):
+    for n_seen, n_unseen in ((8, 4), (12, 12), (30, 10), (20, 50)):
         found = defaultdict(list)
         for draw in range(DRAWS):
             problem = whole.split(n_seen, n_unseen, seed=1000 * n_seen + draw)
@@ -157,6 +159,10 @@ def small(whole: Problem, strangers: np.ndarray) -> None:
                 changes(muddled, [("whole, shuffled descriptions", problem.X_test)]),
             ):
                 found[label].append(change)
+            model = fm.Gaussian(problem.classes).fit(problem.X, problem.y)
+            for k in SHOTS:
+                description, examples, both, _ = with_examples(problem, model, k)[:, 3]
+                found[f"k={k}, both over the better alone"].append(both - max(description, examples))
         for label, values in found.items():
             print(f"  {n_seen}+{n_unseen} {label:38} mean {np.mean(values):+.1f}  worst {min(values):+.1f}")
 
@@ -166,7 +172,7 @@ def names(problem: Problem, _: np.ndarray) -> None:
     model, X, y = fm.Prompts(classes).fit(), problem.X_test, problem.y_test
     before = model.predict(X) == y
     # Training rows are the examples, so only classes that have some can be shown.
-    for share, k in product((0.1, 0.5), (1, 3, 10)):
+    for share, k in product((0.1, 0.5), SHOTS):
         found = []
         for draw in range(DRAWS):
             rng = np.random.default_rng(draw)
@@ -183,32 +189,25 @@ def names(problem: Problem, _: np.ndarray) -> None:
         )
 
 
+def with_examples(problem: Problem, model: fm.Method, k: int) -> np.ndarray:
+    """The mean figures for each kind of EVIDENCE."""
+    unseen, traits = problem.unseen, problem.classes.trait_names
+    blank, found = fm.ClassSet(unseen, np.full((len(unseen), len(traits)), np.nan), traits), []
+    for draw in range(DRAWS):
+        rng = np.random.default_rng(draw)
+        shown = np.concatenate([rng.choice(np.flatnonzero(problem.y_test == c), k, False) for c in unseen])
+        X, y, half = problem.X_test[shown], problem.y_test[shown], len(unseen) // 2 * k
+        models = model, model.add(blank, X, y), model.add(X=X, y=y), model.add(X=X[:half], y=y[:half])
+        rest = np.setdiff1d(np.arange(len(problem.y_test)), shown)
+        found.append([problem.figures(each, rest) for each in models])
+    return np.mean(found, axis=0)
+
+
 def shots(problem: Problem, _: np.ndarray) -> None:
     model = fm.Gaussian(problem.classes).fit(problem.X, problem.y)
-    blank = fm.ClassSet(
-        problem.unseen,
-        np.full((len(problem.unseen), len(model.classes.trait_names)), np.nan),
-        model.classes.trait_names,
-    )
-    for k in (1, 3, 10):
-        found, seconds = [], 0.0
-        for draw in range(DRAWS):
-            rng = np.random.default_rng(draw)
-            shown = np.array(
-                [rng.choice(np.flatnonzero(problem.y_test == c), k, False) for c in problem.unseen]
-            )
-            X, y = problem.X_test[shown.ravel()], problem.y_test[shown.ravel()]
-            started = time.process_time()
-            both = model.add(X=X, y=y)
-            seconds += (time.process_time() - started) / DRAWS
-            some = model.add(X=X[: len(y) // k // 2 * k], y=y[: len(y) // k // 2 * k])
-            rest = np.setdiff1d(np.arange(len(problem.y_test)), shown)
-            found.append(
-                [problem.figures(each, rest) for each in (model, model.add(blank, X, y), both, some)]
-            )
-        labels = "description", "examples", "both", "both, for half of the classes"
-        for label, figures in zip(labels, np.mean(found, axis=0), strict=True):
-            show(f"k={k} {label}", figures, f"add takes {seconds:.2f} s" * (label == "both"))
+    for k in SHOTS:
+        for label, figures in zip(EVIDENCE, with_examples(problem, model, k), strict=True):
+            show(f"k={k} {label}", figures)
 
 
 def remedies(problem: Problem, _: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from support import make_world
 import fieldmark as fm
 from fieldmark.adaptation.clusters import _cosines_to_the_others, _probabilities
 from fieldmark.adaptation.pool import PoolMeans
-from fieldmark.adaptation.trust import relative_tightness
+from fieldmark.adaptation.trust import Clusters, Quality, relative_tightness
 from fieldmark.metrics import calibration_error
 from fieldmark.scaling import unit_rows
 
@@ -174,6 +174,16 @@ def test_no_row_vouches_for_itself():
     known = np.array([[1.0, 2, 0, 0], [0, 0, 0, 0]])
     expected = [Z[i] @ unit_rows(known + np.delete(members, i, 0).T @ np.delete(Z, i, 0)).T for i in range(6)]
     np.testing.assert_allclose(_cosines_to_the_others(Z, members, known), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("change", "cost"),
+    [({}, 0), ({"fit": 3}, 0), ({"fit": 1.5}, 3.5), ({"tightness": 1.1}, 5), ({"tightness": -0.3}, 1)],
+)
+def test_trust_by_hand(change, cost):
+    signs = {"sizes": 9, "odds": 0, "fit": 2, "tightness": 0} | change
+    clusters = Clusters(None, *(np.full(40, value) for value in signs.values()))
+    assert clusters.trust(Quality(soundness=0, fit=2)) == pytest.approx(0.9 / (1 + np.exp(cost - 4)))
 
 
 def test_tightness_does_not_depend_on_the_number_of_rows():

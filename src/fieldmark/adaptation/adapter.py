@@ -117,7 +117,7 @@ def fit_adapter(
     if sample:
         honest = rehearsals(trials, _ROWS_FOR_BLEND)
         makeshift = [makeshift_trial(training, rng)] if training and not honest else []
-        blend = fit_blend(honest or rehearsals(makeshift, _ROWS_FOR_BLEND), bool(honest), rng)
+        blend = fit_blend(honest or rehearsals(makeshift, _ROWS_FOR_BLEND), bool(honest), task.n_seen, rng)
         means = class_means(sample.space.whitened(sample.reduced), sample.y, task.n_seen)
         anchors = Anchors(means, np.bincount(task.y[task.originals], minlength=task.n_seen).clip(1))
         adapter = replace(adapter, space=sample.space, anchors=anchors, blend=blend)

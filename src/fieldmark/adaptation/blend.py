@@ -7,7 +7,8 @@ cosines to examples on one footing. A class with n examples gets the logit
 
 where crowding is how close its examples lie to seen classes. The slopes maximise the likelihood of held-out
 rows. The offset d(n) makes such classes win as many rows as they lose, unless a described class would then
-keep fewer of its own rows than it did before.
+keep fewer of its own rows than it did before. A description may mislead, so its class's odds are mixed with
+those that the examples alone would give.
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,8 @@ _USUAL_DESCRIBED = np.array([[0.7, 15, -6, 3], [0.5, 22, -5, 3], [0.3, 27, -4, 2
 _LEEWAY = np.array([0.2, 10, 5, 5])
 _REFERENCES = 5
 _MOST_SHOWN = 64
-_DOUBT = 0.1
+# With this many trained classes, a description is as likely to mislead as not.
+_DOUBTFUL_CLASSES = 8
 # In logits: descriptions do better in the final model than in a fold, which learns from fewer classes.
 _FULL_FIT_GAIN = 0.6
 # The even offset lies below the likeliest one, which would leave the likeliest slopes too unsure.
@@ -84,7 +86,7 @@ class _Round:
     weights: np.ndarray
 
 
-def fit_blend(rehearsals: Sequence[Rehearsal], honest: bool, rng: np.random.Generator) -> Blend:
+def fit_blend(rehearsals: Sequence[Rehearsal], honest: bool, n_seen: int, rng: np.random.Generator) -> Blend:
     """`honest` says that the logits of hidden classes came from their descriptions alone."""
     described, bare = _USUAL_DESCRIBED.copy(), _USUAL_BARE.copy()
     floors = np.full(len(SHOTS), np.nan)
@@ -106,7 +108,8 @@ def fit_blend(rehearsals: Sequence[Rehearsal], honest: bool, rng: np.random.Gene
             described[level, 1:] = bare[level, 1:] * _USUAL_DESCRIBED[level, 1] / _USUAL_BARE[level, 1]
     favours = [each.n_seen / (each.logits.shape[1] - each.n_seen) for each in rehearsals]
     floors = np.where(np.isnan(floors), described[:, 3] - 3, floors)
-    return Blend(described, bare, floors, float(np.mean(favours or [3])), _DOUBT)
+    doubt = _DOUBTFUL_CLASSES / (_DOUBTFUL_CLASSES + n_seen)
+    return Blend(described, bare, floors, float(np.mean(favours or [3])), doubt)
 
 
 @dataclass(frozen=True)
