@@ -142,6 +142,7 @@ def hard_cases(folder: Path, seed: int) -> Iterator[tuple[str, Problem]]:
     split, names = dino.split(seed), named.classes.vectors["names"]
     yield "DINOv2, all photos", split
     yield "  5 photos per class", split.thinned(seed, 5, 5)
+    yield "  2 photos per class", split.thinned(seed, 2, 2)
     yield "  1 to 40 photos per class", split.thinned(seed, 1, 40)
     yield "  30% of trait cells unknown", split.described(traits=blanked(split.classes.traits, 0.3, seed))
     for n_seen, n_unseen in ((3, 3), (10, 5), (30, 120)):
@@ -156,6 +157,10 @@ def hard_cases(folder: Path, seed: int) -> Iterator[tuple[str, Problem]]:
         "  part codes as names",
         named.described(vectors={"names": other_vectors(folder)["codes"]}).split(seed),
     )
+    own, codes = named.split(seed), other_vectors(folder)["codes"]
+    seen = np.isin(own.classes.names, own.train.y)[:, None]
+    mixed = np.where(seen, own.classes.vectors["names"], codes[: len(seen)])
+    yield "  part codes as the unseen names", own.described(vectors={"names": mixed})
     yield "  traits alone", named.described(vectors={}, aligned={}).split(seed)
     yield "Made up: 12 sensors", made_up(seed)
     yield "  units a million apart", made_up(seed, units=6)
@@ -213,5 +218,5 @@ if __name__ == "__main__":
     parser.add_argument("--set", action="append", default=[], help="an option; its value is read as JSON")
     arguments = parser.parse_args()
     options = {key: json.loads(value) for key, value in (text.split("=", 1) for text in arguments.set)}
-    warnings.filterwarnings("ignore", "Too few seen classes")
+    warnings.filterwarnings("ignore", "Too few seen classes|The encoder seems not to know")
     report(arguments.part, arguments.data, arguments.seeds, partial(fm.Gaussian, **options))

@@ -123,7 +123,8 @@ class ClassSet(Record, kind="classes"):
         coding = self.coding_of(name)
         if coding is None or isinstance(coding, Numbers):
             return (coding or Numbers(name)).shown(value)
-        return "yes" if value > 2 / 3 else "no" if value < 1 / 3 else "sometimes"
+        # Any other value is an average over classes.
+        return {1: "yes", 0: "no", 0.5: "sometimes"}.get(float(value), f"{value:.0%} yes")
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
         """The classes at these positions, in this order."""
@@ -136,6 +137,12 @@ class ClassSet(Record, kind="classes"):
             vectors={source: values[rows] for source, values in self.vectors.items()},
             columns={name: tuple(cells[row] for row in rows) for name, cells in self.columns.items()},
         )
+
+    def without(self, source: str, rows: np.ndarray | slice) -> Self:
+        """With that source of vectors blank for these classes."""
+        vectors = self.vectors[source].copy()
+        vectors[rows] = np.nan
+        return replace(self, vectors={**self.vectors, source: vectors})
 
     def updated(self, other: "ClassSet") -> Self:
         """These classes, with the rows of `other` replacing those of the same name and the rest appended.

@@ -108,7 +108,7 @@ class Method(ClassifierMixin, Component):
             # The real pool lacks the hidden classes, so the rehearsal gets its own, and no larger a one.
             pooled = np.random.default_rng(task.seed).permutation(held)[: len(task.pool)]
             part = replace(part, pool=task.X[pooled])
-        part = part.scaled(self.scaling)
+        part = part.standing_in(task.n_seen).scaled(self.scaling)
         X, y = part.scaler(task.X[held]), np.argsort(order)[task.y[held]]
         for weights in self.train(part, candidates):
             yield Trial(self.checked_scores(self.enrolled(weights, part), X), y, part.n_seen, order, held)

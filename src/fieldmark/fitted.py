@@ -13,6 +13,7 @@ from fieldmark.adaptation.untrained import like_examples
 from fieldmark.classes import ClassSet
 from fieldmark.decision.calibration import Calibration
 from fieldmark.decision.familiarity import Familiarity, above_backdrop
+from fieldmark.decision.name_check import NameCheck
 from fieldmark.decision.outlook import Outlook
 from fieldmark.decision.selection import Settings
 from fieldmark.description_scaling import DescriptionScaler
@@ -44,6 +45,7 @@ class Fitted(Record, kind="fitted"):
     adapter: Adapter
     backdrop: np.ndarray | None = None
     feature_names: tuple[str, ...] = ()
+    name_check: NameCheck | None = None
 
     @property
     def catalog(self) -> Catalog:
@@ -105,6 +107,8 @@ class Fitted(Record, kind="fitted"):
     def grown(self, classes: ClassSet | None, X: np.ndarray, labels: np.ndarray) -> Self:
         """With these table rows and examples. The method has still to enroll changed classes."""
         new = replace(self, classes=extended(self.catalog, classes, labels))
+        if classes is not None and self.name_check:
+            new = replace(new, classes=self.name_check(new.classes, self.n_seen))
         places = find(self.classes.names, new.classes.names)
         adapter = self.adapter.following(self.catalog, new.catalog)
         new = replace(new, adapter=adapter, look_alikes=places[self.look_alikes])

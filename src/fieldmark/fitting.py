@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldmark.adaptation.adapter import fit_adapter
+from fieldmark.decision.bursts import burst_keys
 from fieldmark.decision.calibration import choose_calibration
 from fieldmark.decision.familiarity import fit_familiarity
 from fieldmark.decision.folds import Fold, Trial, inseparable, row_folds
+from fieldmark.decision.name_check import fit_name_check, warn_of_unknown_names
 from fieldmark.decision.outlook import foretell, look_alikes
 from fieldmark.decision.selection import Settings
 from fieldmark.errors import warn
@@ -26,7 +28,13 @@ def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitt
     rows = task.sample(np.flatnonzero(task.originals))
     familiarity = fit_familiarity(task.X[rows], task.y[rows], task.blocks)
     task = replace(task, pool=useful_pool(task, familiarity))
+    # A method that learns nothing from rows has only the names to go by.
+    if name_check := fit_name_check(task, rows) if method.needs_rows else None:
+        checked = name_check(task.classes, task.n_seen)
+        warn_of_unknown_names(task.classes, checked)
+        task = replace(task, classes=checked)
 
+    keys = [*keys, *burst_keys(task)]
     settings, whole_trials = _tune_on_tied_rows(method, task, keys)
     scaled = task.scaled(method.scaling)
     weights = method.enrolled(next(method.train(scaled, [settings])), scaled)
@@ -54,6 +62,7 @@ def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitt
         weights=weights,
         calibration=calibration,
         familiarity=familiarity,
+        name_check=name_check,
         outlook=outlook,
         look_alikes=look_alikes(training.scores, ~training.seen) if training else np.empty((0, 2), int),
         adapter=fit_adapter(task, whole_trials, training, calibration, outlook, scores, method.hubness),

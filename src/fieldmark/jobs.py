@@ -12,12 +12,12 @@ from fieldmark.atomic import check_writable
 from fieldmark.classes import ClassSet
 from fieldmark.dataset import Dataset
 from fieldmark.decision.folds import Trial
-from fieldmark.decision.outlook import Outlook
 from fieldmark.encoders import describe
 from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.failures import MAX_ERROR_RATE
 from fieldmark.feature_space import FeatureSpace
+from fieldmark.fitted import Fitted
 from fieldmark.inputs import gather
 from fieldmark.loading import DataSource, EncoderNames, encoded, labelled_part, load_data, load_encoders
 from fieldmark.material import Material, on_hardware, prepare, read_checked
@@ -108,7 +108,7 @@ def fit(
         )
     if unseen_share is not None:
         estimator = estimator.with_unseen_share(unseen_share)
-    prompts_zsl = _prompts_zsl(material, estimator.fitted_.outlook)
+    prompts_zsl = _prompts_zsl(material, estimator.fitted_)
     space = FeatureSpace.of(material.rows)
     return Recognizer(estimator, space, material.sources, prompts_zsl, device, precision)
 
@@ -149,10 +149,13 @@ def _estimator(
     return clone(method).set_params(**options)
 
 
-def _prompts_zsl(material: Material, outlook: Outlook | None) -> float | None:
+def _prompts_zsl(material: Material, fitted: Fitted) -> float | None:
     """How names alone do on the training rows, among as many classes as the outlook is for."""
-    rows, rng = material.rows, np.random.default_rng(0)
+    rows, outlook, rng = material.rows, fitted.outlook, np.random.default_rng(0)
     if "names" not in material.classes.aligned or outlook is None:
+        return None
+    # The seen names say little about unseen ones of which many are unknown to the encoder.
+    if np.isnan(fitted.classes.vectors["names"][fitted.n_seen :, 0]).sum() > outlook.n_unseen / 10:
         return None
     rows = rows.take(rng.permutation(len(rows))[:_PROMPT_ROWS])
     assert rows.X is not None and rows.y is not None

@@ -15,6 +15,7 @@ from fieldmark.answers import Answerer, Answers, Prediction
 from fieldmark.checks.changes import report_changes
 from fieldmark.classes import ClassSet
 from fieldmark.dataset import Dataset, EncoderId
+from fieldmark.decision.name_check import warn_of_unknown_names
 from fieldmark.description_sources import DescriptionSources
 from fieldmark.encoders import Encoder
 from fieldmark.errors import InputError
@@ -184,6 +185,8 @@ class Recognizer:
             grown = replace(self, method=self.method.add(classes, rows.X, rows.y))
             _try_out(grown.method)
         report_changes(self.classes, grown.classes)
+        if classes is not None:
+            warn_of_unknown_names(classes, grown.classes)
         return grown
 
     def save(self, path: StrPath) -> None:

@@ -199,7 +199,7 @@ def _whiten(
     )
 
 
-def _is_embedding(X: np.ndarray, y: np.ndarray) -> bool:
+def is_embedding(X: np.ndarray, y: np.ndarray) -> bool:
     """Whether only a row's direction matters: many columns on one scale, and classes of like length."""
     if X.shape[1] < NARROWEST_EMBEDDING:
         return False
@@ -220,7 +220,7 @@ def _auto(X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...]) -> Step:
     steps: list[Step] = []
     for part in _split(X, blocks):
         width = (part.shape[1],)
-        if _is_embedding(part, y):
+        if is_embedding(part, y):
             steps.append(FeatureScaler((_root(part, y, width), Unit(width))))
         else:
             spread = _spread(part)

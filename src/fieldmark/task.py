@@ -39,6 +39,17 @@ class Catalog:
     def seen_descriptions(self) -> np.ndarray:
         return self.descriptions[: self.n_seen]
 
+    def standing_in(self, n_trained: int) -> Self:
+        """For a fold, which hides its classes up to `n_trained`: each lacks what some unseen class lacks."""
+        classes, hidden = self.classes, np.arange(self.n_seen, n_trained)
+        if n_trained == len(classes):
+            return self
+        unseen = np.random.default_rng(self.seed).permutation(np.arange(n_trained, len(classes)))
+        for source, vectors in classes.vectors.items():
+            if (blank := np.isnan(vectors[np.resize(unseen, len(hidden))]).all(axis=1)).any():
+                classes = classes.without(source, hidden[blank])
+        return replace(self, classes=classes)
+
     @cached_property
     def scored(self) -> "Catalog":
         """Without the classes at the end that are known from examples alone, which no method can score."""

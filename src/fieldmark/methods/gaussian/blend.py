@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from fieldmark.metrics import class_weights
 
-# Each cue's weight for seen and for unseen classes.
+# Each cue's weight for seen classes, for unseen ones, and perhaps for unseen ones without a name.
 Blend = Mapping[str, Sequence[float]]
 
 _BEST_RIVALS, _OTHER_RIVALS = 8, 3
@@ -18,6 +18,8 @@ _UNSEEN_SHARE = 0.7
 _HOPELESS = 0.02
 # The penalty on leaving the fixed blend, times the square of the number of classes.
 _CAUTION = 12
+# Rarity is a share. If it hardly varies in the folds, a weight that suits them can be vast for the full fit.
+_LEAST_RARITY_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -102,14 +104,14 @@ def fit_blends(
 ) -> tuple[Blend, list[Blend]]:
     """The blend for all folds, and for each fold one from the rest of its round, which hid other classes."""
     folds = [fold for folds in rounds for fold in folds]
-    names, axes = folds[0].names, _even_axes(np.concatenate([fold.values for fold in folds], axis=1))
+    names, axes = folds[0].names, _even_axes(folds)
     start = np.r_[np.ravel([prior.get(name, (0, 0)) for name in names]), 0]
     # One scale and one offset are fitted first, to all folds, so that their blends share a unit.
     start = fit_weights(folds, start, np.array([start, axes[-1]]), 1e-3)
 
     def blend(folds: Sequence[Evidence]) -> Blend:
         found = fit_weights(folds, start, axes, _CAUTION / n_classes**2) if folds else start
-        weights = [float(f"{weight:.4g}") for weight in (*found, 0)]
+        weights = _rounded([*found, 0])
         return {name: weights[2 * cue : 2 * cue + 2] for cue, name in enumerate([*names, "offset"])}
 
     return blend(folds), [
@@ -117,12 +119,34 @@ def fit_blends(
     ]
 
 
-def _even_axes(values: np.ndarray) -> np.ndarray:
+def with_nameless(blend: Blend, folds: Sequence[Evidence], n_classes: int) -> Blend:
+    """Add the weights for unseen classes without a name, from `folds` whose hidden classes had none.
+
+    The seen classes keep theirs, so that all three kinds of class compete on one scale.
+    """
+    names, axes = folds[0].names, _even_axes(folds)
+    pairs = [(blend[name][0], 0 if name.startswith("names") else blend[name][1]) for name in names]
+    start = np.r_[np.ravel(pairs), blend["offset"][0]]
+    unseen = np.arange(len(start)) % 2 == 1
+    start = fit_weights(folds, start, np.array([start * unseen, axes[-1]]), 1e-3)
+    found = fit_weights(folds, start, np.vstack([axes[unseen], axes[-1]]), _CAUTION / n_classes**2)
+    third = _rounded([*found[unseen], blend["offset"][0] - found[-1]])
+    return {name: [*blend[name], weight] for name, weight in zip([*names, "offset"], third, strict=True)}
+
+
+def _rounded(weights: Sequence[float]) -> list[float]:
+    return [float(f"{weight:.4g}") for weight in weights]
+
+
+def _even_axes(folds: Sequence[Evidence]) -> np.ndarray:
     """A step for each weight that moves scores by about 1, and leaves their level to the offset."""
+    values = np.concatenate([fold.values for fold in folds], axis=1)
     half, axes = values.shape[2] // 2, np.eye(len(values))
     for index, cells in enumerate(values[:-1]):
         own, sign = (cells[:, half:], 1) if index % 2 else (cells[:, :half], -1)
         axes[index, -1] = sign * own.mean()
         axes[index] /= own.std() + 1e-2 * np.abs(own).mean() + 1e-6
+        if folds[0].names[index // 2] == "rarity":
+            axes[index] *= min(1, own.std() / _LEAST_RARITY_SPREAD)
     axes[-1] *= 10
     return axes

@@ -1,6 +1,6 @@
 """The cues: simple scores of a row for each class, which the blend adds up."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -40,12 +40,17 @@ class Classifier(Record, kind="gaussian:classifier"):
 
 
 def blended(cues: Iterable[Cue], blend: Blend, catalog: Catalog) -> Classifier:
-    sides = (np.arange(len(catalog.classes)) >= catalog.n_seen).astype(int)
-    pairs = {name: np.array(pair, np.float32).reshape(2, 1) for name, pair in blend.items()}
-    parts = {"constant": pairs.get("offset", np.zeros((2, 1), np.float32))[sides]}
+    kinds = (np.arange(len(catalog.classes)) >= catalog.n_seen).astype(int)
+    if "names" in catalog.classes.vectors:
+        kinds[catalog.n_seen :] += lacking(catalog, "names")[catalog.n_seen :]
+
+    def by_class(weights: Sequence[float]) -> np.ndarray:
+        return np.fromiter(weights, np.float32).take(kinds, mode="clip")[:, None]
+
+    parts = {"constant": by_class(blend.get("offset", [0]))}
     for name, part, weights in cues:
         if name in blend:
-            parts[part] = parts.get(part, 0) + pairs[name][sides] * weights
+            parts[part] = parts.get(part, 0) + by_class(blend[name]) * weights
     return Classifier(tuple(parts), np.hstack(list(parts.values())))
 
 

@@ -9,8 +9,9 @@ from fieldmark.component import Count
 from fieldmark.decision.folds import Trial, class_folds, inseparable
 from fieldmark.decision.selection import Settings, can_tune
 from fieldmark.estimator import Method
-from fieldmark.methods.gaussian.blend import Blend, fit_blends
+from fieldmark.methods.gaussian.blend import Blend, fit_blends, with_nameless
 from fieldmark.methods.gaussian.cues import blended, cues
+from fieldmark.methods.gaussian.kernels import lacking
 from fieldmark.methods.gaussian.model import ClassModel, fit_class_model
 from fieldmark.methods.gaussian.rehearsal import MOST_FIT_ROWS, Rehearsal
 from fieldmark.task import Catalog, Task, Weights
@@ -30,7 +31,8 @@ class Gaussian(Method, kind="gaussian"):
 
     Z2FSL's idea in closed form: the process is the backbone, and the head compares a row with each
     prototype in several ways, called cues. How much each cue counts is learnt on classes that the folds
-    hide, and ends up in `settings_["blend"]` as a weight for seen and a weight for unseen classes.
+    hide, and ends up in `settings_["blend"]` as a weight for seen and a weight for unseen classes. Where
+    names count, there is a third for unseen classes that lack one.
 
     Parameters
     ----------
@@ -87,6 +89,12 @@ class Gaussian(Method, kind="gaussian"):
         start = _fixed_blend(folds[0].model)
         evidence = [[fold.evidence(start, rng) for fold in own] for own in rounds]
         blend, blends = fit_blends(evidence, start, task.n_seen)
+        if "names" in task.classes.aligned and len(task.classes.sources) > 1:
+            nameless = [fold.evidence(start, rng, nameless=True) for fold in folds]
+            blend = with_nameless(blend, nameless, task.n_seen)
+            if lacking(task, "names")[task.n_seen :].any():
+                others = ([*nameless[:fold], *nameless[fold + 1 :]] or nameless for fold in range(len(folds)))
+                blends = [with_nameless(*pair, task.n_seen) for pair in zip(blends, others, strict=True)]
         return {"blend": blend}, [fold.trial(own) for fold, own in zip(folds, blends, strict=True)]
 
 

@@ -14,6 +14,8 @@ from fieldmark.task import Task
 METRICS = {"main": (1, 0.4), "sharp": (0.1, 0.4), "plain": (7, 0.4), "wary": (1, 4)}
 # A new class also strays in directions that no seen class took, so s grows with the errors E.
 _STRAYING, _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 5, 0.1, 8
+# With one row of each class, this share of their variance is taken to lie within classes.
+_WITHIN_SHARE = 0.3
 _BATCH = 8192
 
 
@@ -41,7 +43,9 @@ class Metric(Record, kind="gaussian:metric"):
 
 def within_covariance(task: Task) -> np.ndarray:
     """W, the covariance of rows about their own class's mean."""
-    # Without a floor, classes of one row, or of equal rows, would make every difference infinitely sure.
+    if len(task.X) == task.n_seen:
+        return np.diag(_WITHIN_SHARE * task.means.var(axis=0) + TINY)
+    # Without a floor, classes of equal rows would make every difference infinitely sure.
     total = np.diag(1e-4 * task.means.var(axis=0) + TINY)
     for start in range(0, len(task.X), _BATCH):
         rows = task.X[start : start + _BATCH] - task.means[task.y[start : start + _BATCH]]

@@ -53,11 +53,13 @@ class Rehearsal:
     def has_both_sides(self) -> bool:
         return 0 < (self.y < self.catalog.n_seen).sum() < len(self.y)
 
-    def evidence(self, blend: Blend, rng: np.random.Generator) -> Evidence:
-        """What the cues say about the classes that `blend` finds likeliest."""
+    def evidence(self, blend: Blend, rng: np.random.Generator, *, nameless: bool = False) -> Evidence:
+        """What the cues say about the classes that `blend` finds likeliest; hidden ones may be `nameless`."""
         # The really unseen classes are never right here, so the blend would learn to shun their kind.
-        catalog = self.catalog
-        catalog = replace(catalog, classes=catalog.classes.take(np.arange(self.n_trained)))
+        classes = self.catalog.classes.take(np.arange(self.n_trained))
+        if nameless:
+            classes = classes.without("names", slice(self.catalog.n_seen, None))
+        catalog = replace(self.catalog, classes=classes)
         found = list(cues(self.model, catalog))
         scores = blended(found, blend, catalog)(self.parts)
         columns, stands_for = candidates(scores, self.y, catalog.n_seen, rng)
@@ -68,7 +70,8 @@ class Rehearsal:
         return gather(said, stands_for, self.y, catalog.n_seen)
 
     def trial(self, blend: Blend) -> Trial:
-        scores = blended(cues(self.model, self.catalog), blend, self.catalog)(self.parts)
+        catalog = self.catalog.standing_in(self.n_trained)
+        scores = blended(cues(self.model, catalog), blend, catalog)(self.parts)
         return Trial(scores, self.y, self.catalog.n_seen, self.order, self.rows)
 
 
