@@ -17,7 +17,7 @@ from fieldmark.names import find, listing, locate
 
 REVIEW_BELOW = 0.5
 # An input is probably none of the candidates if, among all classes, they get less than this.
-_LEAST_CANDIDATE_SHARE = 0.01
+_LEAST_CANDIDATE_SHARE = 0.2
 _SHARE_BINS = 1000
 _FAR_SHARE = 0.25
 # Scores are worked on in blocks that stay in the processor's cache.

@@ -1,5 +1,6 @@
 """Why a model gave an answer, found by editing descriptions and scoring again."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,7 +12,9 @@ from fieldmark.errors import InputError
 from fieldmark.estimator import Method
 from fieldmark.scaling import unit_rows
 
+WORD_SOURCES = {"names": "its name", "text": "its description", "words": "its word vector"}
 _MOST_TRIED = 320
+_LEAST_EFFECT = 0.005  # Less would be shown as zero.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Explanation:
     ----------
     supporting, opposing : traits of `label` that raise, and lower, its score, against their usual values.
     deciding : traits that raise its score, against the runner-up's values.
+    words : how much the class's "names", "text" or "words" vector adds to its score, beside its traits.
     borrows : for an unseen class, the seen classes that it is most made from, with their weights.
     seen : the class has had examples, which may outweigh its traits. The reasons then say how well its
         description alone would fit the input.
@@ -51,6 +55,7 @@ class Explanation:
     supporting: tuple[Reason, ...]
     opposing: tuple[Reason, ...]
     deciding: tuple[Reason, ...]
+    words: Mapping[str, float]
     borrows: tuple[tuple[str, float], ...]
 
     def as_dict(self) -> dict[str, Any]:
@@ -70,10 +75,12 @@ def explain(method: Method, x: np.ndarray, answer: Prediction, count: int) -> Ex
     classes, names = method.fitted_.classes, method.fitted_.classes.names.tolist()
     own = names.index(answer.label)
     supporting = opposing = deciding = tuple[Reason, ...]()
+    words = {}
     # A class may be known from its examples alone, and a runner-up may be a group of classes.
     if not np.isnan(classes.traits[own]).all():
         usual = method.fitted_.describe.fills["traits"]
         supporting, opposing = _strongest(method, x, own, usual, count, (1, -1))
+        words = _word_effects(method, x, own)
         if runner_up in names:
             (deciding,) = _strongest(method, x, own, classes.traits[names.index(runner_up)], count, (1,))
     return Explanation(
@@ -86,6 +93,7 @@ def explain(method: Method, x: np.ndarray, answer: Prediction, count: int) -> Ex
         supporting=supporting,
         opposing=opposing,
         deciding=deciding,
+        words=words,
         borrows=_borrowed(method, own, count),
     )
 
@@ -120,9 +128,19 @@ def _strongest(
     ranked = []
     for sign in signs:
         leading = sorted((t for t in effects if sign * effects[t] > 0), key=lambda t: -abs(effects[t]))
-        kept = [reason for reason in map(measured, leading[:count]) if sign * reason.effect > 0]
+        kept = [reason for reason in map(measured, leading[:count]) if sign * reason.effect >= _LEAST_EFFECT]
         ranked.append(tuple(sorted(kept, key=lambda reason: -abs(reason.effect))))
     return ranked
+
+
+def _word_effects(method: Method, x: np.ndarray, own: int) -> dict[str, float]:
+    classes = method.fitted_.classes
+    sources = [source for source, rows in classes.vectors.items() if not np.isnan(rows[own]).all()]
+    copies = _copies(classes, own, len(sources) + 1)
+    for row, source in enumerate(sources, 1):
+        copies.vectors[source][row] = np.nan
+    whole, *without = _scores(method, x, copies).tolist() if sources else [0.0]
+    return {source: whole - score for source, score in zip(sources, without, strict=True)}
 
 
 def _copies(classes: ClassSet, own: int, count: int) -> ClassSet:

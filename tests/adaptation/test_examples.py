@@ -16,7 +16,6 @@ from fieldmark.names import find
 TRUE = make_world(n_seen=48, n_unseen=16, n_traits=12, rows=40, noise=1.3)
 WORLD = replace(TRUE, classes=fm.ClassSet(TRUE.classes.names, TRUE.classes.traits[:, :8]))
 UNSEEN = np.setdiff1d(WORLD.y_test, WORLD.y)
-pytestmark = pytest.mark.filterwarnings("ignore:These examples start new classes")
 SPARE = np.arange(len(WORLD.y_test)) % 40 < 10
 X_REST, Y_REST = WORLD.X_test[~SPARE], WORLD.y_test[~SPARE]
 
@@ -134,7 +133,7 @@ def test_labels_match_loosely_and_a_near_miss_is_pointed_out(model):
     X = WORLD.X[:2]
     assert len(model.add(X=X, y=[UNSEEN[0].upper(), UNSEEN[0].replace(" ", "_")]).classes_) == 64
     assert len(model.add(X=X, y=["Sea Hare", "sea_hare"]).classes_) == 65
-    with pytest.warns(fm.FieldmarkWarning, match="did you mean"):
+    with pytest.raises(fm.InputError, match="did you mean"):
         model.add(X=X[:1], y=[UNSEEN[0] + "s"])
 
 
@@ -204,3 +203,11 @@ def test_examples_never_push_their_own_class_down(n_described):
 def test_the_even_threshold_parts_clean_groups_midway():
     gaps, due = np.array([-1.0, -1, 9, 9]), np.array([False, False, True, True])
     assert even_threshold(gaps, due, np.ones(4)) == pytest.approx(4, abs=0.02)
+
+
+def test_a_misspelt_label_starts_no_class_but_the_next_of_a_series_does():
+    world = make_world()
+    model = fm.ESZSL(world.classes, folds=0).fit(world.X, world.y)
+    with pytest.raises(fm.InputError, match=r"'kindd 001' \(did you mean 'kind 001'"):
+        model.add(X=world.X[:1], y=["kindd 001"])
+    assert "kind 101" in model.add(X=world.X[:1], y=["kind 101"]).classes_

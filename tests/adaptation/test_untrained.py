@@ -8,8 +8,6 @@ from fieldmark.adaptation.blend import Blend
 from fieldmark.adaptation.examples import Examples
 from fieldmark.adaptation.untrained import blend_into
 
-pytestmark = pytest.mark.filterwarnings("ignore:These examples start new classes")
-
 
 def prompts(names):
     return fm.Prompts(fm.ClassSet(range(len(names)), vectors={"names": names}, aligned={"names": 0})).fit()

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -77,3 +80,11 @@ def test_answers_never_replace_their_manifest(photos, tmp_path):
     with pytest.raises(fm.InputError, match="also an input"):
         fm.predict_to(photos.model, manifest, manifest)
     assert manifest.read_text() == text
+
+
+def test_a_warning_is_shown_once(files, tmp_path):
+    (tmp_path / "card").mkdir()
+    for name in ("a.jpg", "b.cr2"):
+        (tmp_path / "card" / name).touch()
+    command = [sys.executable, "-m", "fieldmark", "predict", files.saved, tmp_path / "card"]
+    assert subprocess.run(command, capture_output=True, text=True).stderr.count("Raw photos and videos") == 1

@@ -91,3 +91,17 @@ def test_template_is_safe_in_a_spreadsheet_and_reads_back(cli, photos, tmp_path)
     assert fm.check(root, out).ok
     with pytest.raises(fm.InputError, match="exists already"):
         fm.template(root, out)
+
+
+def test_ranges_that_became_dates_are_unknown_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text("class,clutch\na,2026-03-05\nb,2\nc,04-Jun\nd,2026-04-06\ne,4\n")
+    with pytest.warns(fm.FieldmarkWarning, match="turns a range such as 3-5 into a date"):
+        traits = fm.read_classes(tmp_path / "t.csv").traits
+    np.testing.assert_array_equal(traits[:, 0], [np.nan, 2, np.nan, np.nan, 4])
+
+
+def test_a_misspelt_category_and_dropped_zeros_are_named(tmp_path):
+    (tmp_path / "t.csv").write_text("class,coat\n7,grey\n8,grey\n9,gray\n10,green\n11,red\n")
+    report = fm.check(fm.Dataset(X=np.eye(2), y=np.array(["007", "008"])), tmp_path / "t.csv")
+    assert "A spreadsheet drops leading zeros" in report.errors[0]
+    assert any("has 'gray' beside 'grey'. If" in caution for caution in report.cautions)

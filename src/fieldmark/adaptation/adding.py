@@ -1,11 +1,12 @@
 """How a model's list of classes grows."""
 
+import re
 from difflib import get_close_matches
 
 import numpy as np
 
 from fieldmark.classes import ClassSet
-from fieldmark.errors import InputError, warn
+from fieldmark.errors import InputError
 from fieldmark.names import find, listing, name_key
 from fieldmark.task import Catalog, lack_descriptions
 
@@ -22,11 +23,23 @@ def extended(catalog: Catalog, rows: ClassSet | None, labels: np.ndarray) -> Cla
     if new := {name_key(name): name for name in distinct[find(distinct, classes.names) < 0][::-1]}:
         names = list(new.values())[::-1]
         keys = list(map(name_key, classes.names))
-        if doubtful := [name for name in names[:20] if get_close_matches(name_key(name), keys, 1, 0.8)]:
-            warn(f"These examples start new classes: {listing(doubtful, classes.names)}.")
+        if slips := [name for name in names[:20] if _is_slip(name_key(name), keys)]:
+            raise InputError(
+                f"These examples would start new classes: {listing(slips, classes.names)}. "
+                "Correct the spelling, or give each a row in --classes."
+            )
         classes = classes.updated(ClassSet(names))
     last = lack_descriptions(classes) & (np.arange(len(classes)) >= catalog.n_seen)
     return classes.take(np.argsort(last, kind="stable")) if last.any() else classes
+
+
+def _is_slip(key: str, known: list[str]) -> bool:
+    """Names that differ in a number, or in a word of one letter, are often those of a series."""
+
+    def marks(name: str) -> list[str]:
+        return re.findall(r"\d+|\b\w\b", name)
+
+    return any(marks(close) == marks(key) for close in get_close_matches(key, known, 3, 0.9))
 
 
 def likeness_to_before(before: Catalog, after: Catalog, old: np.ndarray) -> np.ndarray:

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from difflib import get_close_matches
 
 import numpy as np
 
 from fieldmark.checks.report import Report
 from fieldmark.classes import ClassSet
-from fieldmark.names import listing, name_key
+from fieldmark.names import find, listing, name_key
+from fieldmark.tables.coding import Categories
 
 _MOST_UNSEEN_PER_SEEN = 4
+_MOST_VALUES_TO_COMPARE = 100
 
 
 def check_descriptions(report: Report, classes: ClassSet, seen: np.ndarray | None, shown: int) -> None:
@@ -36,8 +39,29 @@ def check_descriptions(report: Report, classes: ClassSet, seen: np.ndarray | Non
             "These names differ only in letter case or punctuation, yet each is a class: "
             f"{listing(twins, limit=shown)}. If they are one class, keep one row."
         )
+    for coding in classes.coding or ():
+        if isinstance(coding, Categories):
+            _check_spelling(report, classes, coding)
     if seen is not None and seen.any():
         _check_learnable(report, classes, seen, shown)
+
+
+def _check_spelling(report: Report, classes: ClassSet, coding: Categories) -> None:
+    """A value that one class has, and that is nearly a commoner one."""
+    columns = find(coding.trait_names, classes.trait_names)
+    if (columns < 0).any() or len(columns) > _MOST_VALUES_TO_COMPARE:
+        return
+    uses, values = np.nansum(classes.traits[:, columns], axis=0), np.array(coding.values)
+    common = [value for value in values[uses > 1].tolist() if value.isalpha()]
+    near = {value: get_close_matches(value, common, 1, 0.75) for value in values[uses == 1].tolist()}
+    if slips := [
+        f"'{value}' beside '{close[0]}'"
+        for value, close in near.items()
+        if close and abs(len(value) - len(close[0])) < 2
+    ]:
+        report.cautions.append(
+            f"Column '{coding.column}' has {', '.join(slips)}. If they mean the same, spell them alike."
+        )
 
 
 def _alike(names: np.ndarray, keys: Iterable[Hashable]) -> list[str]:

@@ -60,10 +60,13 @@ def check_labels(report: Report, data: Dataset, classes: ClassSet | None, shown:
         if len(names := labels[strangers & (positions < 0)]):
             # The right name may be taken already, by a second folder that is spelt correctly.
             hints = listing(names, classes.names if len(classes) < 2000 else unused, limit=min(shown, 50))
-            messages.append(
-                f"These classes have {rows} rows in {data.source} but no row in the class table: {hints}. "
-                "Correct the spelling, or add a row for each."
-            )
+            fix = "Correct the spelling, or add a row for each."
+            if (find([name.lstrip("0") for name in names if name.isdigit()], unused) >= 0).any():
+                fix = (
+                    "A spreadsheet drops leading zeros: format the column as Text, and type the codes again."
+                )
+            problem = f"These classes have {rows} rows in {data.source} but no row in the class table"
+            messages.append(f"{problem}: {hints}. {fix}")
     if loose := [
         f"{a} = {classes.names[b]}"
         for a, b in zip(labels, positions, strict=True)

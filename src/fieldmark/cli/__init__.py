@@ -1,5 +1,6 @@
 """The command line: parse, call, show. Commands import their work lazily, so that `--help` is instant."""
 
+import functools
 import io
 import logging
 import sys
@@ -17,7 +18,7 @@ def main() -> None:
     notes = logging.getLogger("fieldmark")
     notes.handlers, notes.propagate = [logging.StreamHandler(sys.stderr)], False
     notes.setLevel(logging.INFO)
-    warnings.formatwarning = _plain_warning
+    warnings.formatwarning = functools.partial(_plain_warning, set())
     if isinstance(sys.stdout, io.TextIOWrapper):
         # File names need not be valid Unicode, nor class names fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -29,5 +30,8 @@ def main() -> None:
         sys.exit(BAD_INPUT)
 
 
-def _plain_warning(message: Warning | str, *where: Any, **more: Any) -> str:
-    return f"Warning: {message}\n"
+def _plain_warning(shown: set[str], message: Warning | str, *where: Any, **more: Any) -> str:
+    """Each only once, although a job may list its inputs several times."""
+    text = "" if str(message) in shown else f"Warning: {message}\n"
+    shown.add(str(message))
+    return text

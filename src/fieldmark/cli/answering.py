@@ -166,6 +166,8 @@ def explain(
     precision: o.Precision = "auto",
 ) -> None:
     """Show the traits for and against an answer."""
+    from fieldmark.explanation import WORD_SOURCES
+
     recognizer = fm.load(model, encoder=encoder, device=device, precision=precision)
     why = recognizer.explain(photo, row=row, only=only or None, encoding=encoding)
     if as_json:
@@ -180,6 +182,8 @@ def explain(
         echo(
             "This class has examples, which may outweigh its traits. Below is how its description alone fits."
         )
+    for source, effect in why.words.items():
+        echo(f"Beside its traits, {WORD_SOURCES.get(source, source)} counts {effect:+.2f}.")
     _reasons("For (change in log-odds)", why.supporting, "the average class:")
     _reasons("Against", why.opposing, "the average class:")
     _reasons(f"Rather than {why.runner_up}", why.deciding, f"{why.runner_up}:")

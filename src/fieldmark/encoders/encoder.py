@@ -169,7 +169,8 @@ class Encoder:
             if getattr(wanted, part) and not same:
                 raise InputError(
                     f"The encoder '{self.name}' is not the one that made the features: its {part} is "
-                    f"{getattr(found, part)}, not {getattr(wanted, part)}. Restore it, or fit again."
+                    f"{getattr(found, part)}, not {getattr(wanted, part)}. "
+                    "Give the one that `fieldmark info` names, or fit again."
                 )
         return checkpoint
 

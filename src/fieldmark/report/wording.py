@@ -7,24 +7,25 @@ import numpy as np
 from fieldmark.answers import Prediction
 from fieldmark.classes import ClassSet
 from fieldmark.estimator import Method
-from fieldmark.explanation import Reason, explain
+from fieldmark.explanation import WORD_SOURCES, Reason, explain
 from fieldmark.tables.coding import Categories, Numbers, YesNo
 
 _SIDES = {"supporting": "usually", "opposing": "usually", "deciding": "not"}
-_LEAST_EFFECT = 0.005  # Less would be shown as zero.
 
 
 def worded_reasons(method: Method, x: np.ndarray, answer: Prediction, count: int) -> dict[str, Any]:
     """The reasons that `Recognizer.explain` finds for one row of features, as plain data."""
     found, classes = explain(method, x, answer, count), method.fitted_.classes
-    worded = {
+    worded: dict[str, list[dict[str, Any]]] = {
         side: [
-            {"text": _phrase(classes, each, versus), "effect": each.effect}
-            for each in getattr(found, side)
-            if abs(each.effect) >= _LEAST_EFFECT
+            {"text": _phrase(classes, each, versus), "effect": each.effect} for each in getattr(found, side)
         ]
         for side, versus in _SIDES.items()
     }
+    for source, effect in found.words.items():
+        side = worded["supporting" if effect > 0 else "opposing"]
+        side.append({"text": WORD_SOURCES.get(source, source), "effect": effect})
+        side.sort(key=lambda reason: -abs(reason["effect"]))
     return worded | {"runner_up": found.runner_up, "borrows": [name for name, _ in found.borrows]}
 
 

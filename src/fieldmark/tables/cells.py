@@ -12,6 +12,12 @@ from fieldmark.names import name_key
 LIST_MARK = "\x1f"
 # Text that a spreadsheet would run, after any apostrophes that already guard it.
 FORMULA = re.compile(r"'*\s*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]")
+DATE = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T ].*)?|\d\d?[./]\d\d?[./]\d{4}"
+    r"|(?:\d\d?\.?[ -][a-z]{3,9}\.?[ -]|[a-z]{3,9}\.? \d\d?, )\d{4}"
+    r"|\d\d?[-. ]+(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
+    re.IGNORECASE,
+)
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\xad\u200b\u200e\u200f\u2060\ufeff]")
 _QUOTED_FORMULA = re.compile(r'^="([^"]*)"$')

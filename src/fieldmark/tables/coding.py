@@ -5,7 +5,7 @@ import numpy as np
 from fieldmark.errors import InputError, warn
 from fieldmark.names import listing
 from fieldmark.storable import Record
-from fieldmark.tables.cells import truth, values_of
+from fieldmark.tables.cells import DATE, truth, values_of
 from fieldmark.tables.numbers import read_numbers, refuse_doubtful_signs, warn_if_ambiguous
 from fieldmark.tables.table import Column
 
@@ -84,7 +84,7 @@ class Categories(Record, kind="category-column"):
 
     @property
     def meaning(self) -> str:
-        return f"{len(self.values)} categories: {listing(self.values, limit=6)}"
+        return f"{len(self.values)} categories: {listing(self.values, limit=30)}"
 
     def encode(self, column: Column) -> np.ndarray:
         positions = {value: position for position, value in enumerate(self.values)}
@@ -135,7 +135,12 @@ def checked_numbers(column: Column, values: np.ndarray, unit: str, unread: np.nd
     refuse_doubtful_signs(column, unread)
     warn_if_ambiguous(column)
     unread = np.union1d(unread, np.flatnonzero(np.abs(values) > np.finfo(np.float32).max))
-    if len(unread):
+    if len(unread) and DATE.fullmatch(column.texts[unread[0]]):
+        warn(
+            f"{column.quote(unread)}, which counts as unknown. A spreadsheet turns a range such as 3-5 into "
+            "a date: write 3 to 5."
+        )
+    elif len(unread):
         fix = (
             f"a number in {unit}, with its unit," if unit else "a number (with any unit in the column's name)"
         )

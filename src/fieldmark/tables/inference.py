@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldmark.names import name_key
 from fieldmark.tables import headers
-from fieldmark.tables.cells import LIST_MARK, TICKS, truth, values_of
+from fieldmark.tables.cells import DATE, LIST_MARK, TICKS, truth, values_of
 from fieldmark.tables.coding import Categories, ColumnCoding, NoTrait, Numbers, YesNo, checked_numbers
 from fieldmark.tables.limits import check_size
 from fieldmark.tables.numbers import plain_numbers, read_numbers, refuse_doubtful_signs
@@ -22,11 +22,7 @@ _MOST_CATEGORIES = 1000
 _SHARE_OF_NUMBERS = 0.6
 _WORDS_IN_PROSE = 6
 _AMOUNT = re.compile(r"\b(?:mass|weight|area|volume|population)\b")
-_LINK_OR_DATE = re.compile(
-    r"https?://\S+|.*\.(?:jpe?g|png|tiff?)|\d{4}[-/]\d\d[-/]\d\d(?:[T ].*)?|\d\d?[./]\d\d?[./]\d{4}"
-    r"|(?:\d\d?\.?[ -][a-z]{3,9}\.?[ -]|[a-z]{3,9}\.? \d\d?, )\d{4}",
-    re.IGNORECASE,
-)
+_LINK_OR_DATE = re.compile(rf"https?://\S+|.*\.(?:jpe?g|png|tiff?)|{DATE.pattern}", re.IGNORECASE)
 EMPTY, FREE_TEXT = "it is empty", "it is free text"
 
 Coded = tuple[ColumnCoding, np.ndarray | None]
@@ -120,6 +116,8 @@ def is_prose(cells: Collection[str]) -> bool:
 
 def _mostly_numbers(column: Column, counts: Counter[str], unread: np.ndarray) -> bool:
     odd = [column.texts[row] for row in unread]
+    if len(odd) < counts.total() and all(map(DATE.fullmatch, odd)):
+        return True
     if any("|" in cell or LIST_MARK in cell for cell in odd):
         return False
     # Numbers in clashing units are still numbers: a caution serves better than categories.
