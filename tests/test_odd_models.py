@@ -244,3 +244,13 @@ def test_no_list_stands_in_for_a_number(tmp_path, kind, field, value, message):
     path = rewritten("gaussian", tmp_path / "odd", lambda records, _: records[kind].update({field: value}))
     with pytest.raises(fm.InputError, match=message):
         fm.load(path)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "sync", "iap", "wgan"])
+def test_a_model_of_many_seen_classes_opens(tmp_path, name):
+    world = make_world(n_seen=300, rows=2)
+    method = build_method(
+        name, world.classes, options={"folds": 0} | ({"iterations": 1} if name == "wgan" else {})
+    )
+    fm.Recognizer(method.fit(world.X, world.y)).save(tmp_path / "model")
+    assert (fm.load(tmp_path / "model").method.predict(world.X) == method.predict(world.X)).all()

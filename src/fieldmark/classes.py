@@ -138,11 +138,17 @@ class ClassSet(Record, kind="classes"):
             columns={name: tuple(cells[row] for row in rows) for name, cells in self.columns.items()},
         )
 
+    def lacks(self, source: str) -> np.ndarray:
+        """(C,) true for the classes of which that source says nothing."""
+        return np.isnan(self.sources[source]).all(axis=1)
+
     def without(self, source: str, rows: np.ndarray | slice) -> Self:
-        """With that source of vectors blank for these classes."""
-        vectors = self.vectors[source].copy()
-        vectors[rows] = np.nan
-        return replace(self, vectors={**self.vectors, source: vectors})
+        """With that source blank for these classes."""
+        values = self.sources[source].copy()
+        values[rows] = np.nan
+        if source == "traits":
+            return replace(self, traits=values)
+        return replace(self, vectors={**self.vectors, source: values})
 
     def updated(self, other: "ClassSet") -> Self:
         """These classes, with the rows of `other` replacing those of the same name and the rest appended.
@@ -176,7 +182,7 @@ class ClassSet(Record, kind="classes"):
         for source in vectors.keys() & other.vectors.keys():
             if other.vectors[source].shape[1] != vectors[source].shape[1]:
                 raise InputError(f"The model's '{source}' vectors are {vectors[source].shape[1]} wide.")
-            given = ~np.isnan(other.vectors[source]).all(axis=1)
+            given = ~other.lacks(source)
             vectors[source][rows[given]] = other.vectors[source][given]
         return replace(
             self,

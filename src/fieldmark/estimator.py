@@ -108,7 +108,7 @@ class Method(ClassifierMixin, Component):
             # The real pool lacks the hidden classes, so the rehearsal gets its own, and no larger a one.
             pooled = np.random.default_rng(task.seed).permutation(held)[: len(task.pool)]
             part = replace(part, pool=task.X[pooled])
-        part = part.standing_in(task.n_seen).scaled(self.scaling)
+        part = part.like_unseen(task.n_seen).scaled(self.scaling)
         X, y = part.scaler(task.X[held]), np.argsort(order)[task.y[held]]
         for weights in self.train(part, candidates):
             yield Trial(self.checked_scores(self.enrolled(weights, part), X), y, part.n_seen, order, held)
@@ -242,15 +242,16 @@ class Method(ClassifierMixin, Component):
         adapter = new.adapter.measured(
             lambda rows: self.checked_scores(new.weights, new.scaler(rows)) / new.calibration.temperature
         )
-        return self._with(replace(new, adapter=adapter))
+        return self.with_fitted(replace(new, adapter=adapter))
 
     def with_unseen_share(self, share: float) -> Self:
         """The same model, for inputs of which this share belongs to unseen classes."""
         check_is_fitted(self)
         calibration = replace(self.fitted_.calibration, unseen_share=check_unseen_share(share))
-        return self._with(replace(self.fitted_, calibration=calibration))
+        return self.with_fitted(replace(self.fitted_, calibration=calibration))
 
-    def _with(self, fitted: Fitted) -> Self:
+    def with_fitted(self, fitted: Fitted) -> Self:
+        """A model with these options that knows `fitted`."""
         model = copy.copy(self)
         model.classes, model.fitted_ = fitted.classes, fitted
         return model

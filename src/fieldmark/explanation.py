@@ -1,7 +1,7 @@
 """Why a model gave an answer, found by editing descriptions and scoring again."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -71,14 +71,17 @@ def explain(method: Method, x: np.ndarray, answer: Prediction, count: int) -> Ex
     """Up to `count` reasons of each kind for the `answer` that the row of features `x` got."""
     if answer.label is None or answer.confidence is None:
         raise InputError(f"Cannot explain {answer.id}: {answer.error}")
+    # A pool turns scores into probabilities, which no edit moves once they are near 1.
+    fitted = method.fitted_
+    method = method.with_fitted(replace(fitted, adapter=replace(fitted.adapter, pool=None)))
     runner_up = answer.top[1].label if len(answer.top) > 1 else None
-    classes, names = method.fitted_.classes, method.fitted_.classes.names.tolist()
+    classes, names = fitted.classes, fitted.classes.names.tolist()
     own = names.index(answer.label)
     supporting = opposing = deciding = tuple[Reason, ...]()
     words = {}
     # A class may be known from its examples alone, and a runner-up may be a group of classes.
-    if not np.isnan(classes.traits[own]).all():
-        usual = method.fitted_.describe.fills["traits"]
+    if classes.trait_names and not classes.lacks("traits")[own]:
+        usual = fitted.describe.fills["traits"]
         supporting, opposing = _strongest(method, x, own, usual, count, (1, -1))
         words = _word_effects(method, x, own)
         if runner_up in names:
@@ -135,7 +138,7 @@ def _strongest(
 
 def _word_effects(method: Method, x: np.ndarray, own: int) -> dict[str, float]:
     classes = method.fitted_.classes
-    sources = [source for source, rows in classes.vectors.items() if not np.isnan(rows[own]).all()]
+    sources = [source for source in classes.vectors if not classes.lacks(source)[own]]
     copies = _copies(classes, own, len(sources) + 1)
     for row, source in enumerate(sources, 1):
         copies.vectors[source][row] = np.nan

@@ -65,7 +65,7 @@ def fit_method(method: "Method", task: Task, keys: Sequence[np.ndarray]) -> Fitt
         name_check=name_check,
         outlook=outlook,
         look_alikes=look_alikes(training.scores, ~training.seen) if training else np.empty((0, 2), int),
-        adapter=fit_adapter(task, whole_trials, training, calibration, outlook, scores, method.hubness),
+        adapter=fit_adapter(task, keys, whole_trials, training, calibration, outlook, scores, method.hubness),
     )
 
 

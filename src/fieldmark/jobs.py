@@ -155,7 +155,7 @@ def _prompts_zsl(material: Material, fitted: Fitted) -> float | None:
     if "names" not in material.classes.aligned or outlook is None:
         return None
     # The seen names say little about unseen ones of which many are unknown to the encoder.
-    if np.isnan(fitted.classes.vectors["names"][fitted.n_seen :, 0]).sum() > outlook.n_unseen / 10:
+    if fitted.classes.lacks("names")[fitted.n_seen :].sum() > outlook.n_unseen / 10:
         return None
     rows = rows.take(rng.permutation(len(rows))[:_PROMPT_ROWS])
     assert rows.X is not None and rows.y is not None

@@ -58,7 +58,7 @@ class Unit(Record, kind="scale:unit"):
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if len(self.blocks) == 1:
             return unit_rows(X)
-        return unit_rows(np.hstack([unit_rows(part) for part in _split(X, self.blocks)]))
+        return unit_rows(np.hstack([unit_rows(part) for part in split_blocks(X, self.blocks)]))
 
 
 class Lift(Record, kind="scale:lift"):
@@ -92,7 +92,7 @@ class Blockwise(Record, kind="scale:blockwise"):
     steps: tuple[Step, ...]
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        parts = [step(part) for step, part in zip(self.steps, _split(X, self.blocks), strict=True)]
+        parts = [step(part) for step, part in zip(self.steps, split_blocks(X, self.blocks), strict=True)]
         return np.hstack(parts) / len(parts) ** 0.5
 
 
@@ -147,7 +147,7 @@ def _parse(text: str) -> tuple[Callable[..., Step], list[float]]:
     return _STEPS[name], numbers
 
 
-def _split(X: np.ndarray, blocks: tuple[int, ...]) -> list[np.ndarray]:
+def split_blocks(X: np.ndarray, blocks: tuple[int, ...]) -> list[np.ndarray]:
     if min(blocks) < 1 or sum(blocks) != X.shape[1]:
         raise InputError(f"Blocks of the widths {blocks} do not make up {X.shape[1]} columns.")
     return np.hsplit(X, np.cumsum(blocks)[:-1])
@@ -163,7 +163,7 @@ def _mean(X: np.ndarray) -> np.ndarray:
 
 def _root(X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...]) -> Step:
     """Square roots tame the long tails of features that come out of a ReLU."""
-    return Root(np.repeat([part.min() >= 0 for part in _split(X, blocks)], blocks))
+    return Root(np.repeat([part.min() >= 0 for part in split_blocks(X, blocks)], blocks))
 
 
 def _spread(X: np.ndarray) -> np.ndarray:
@@ -218,7 +218,7 @@ def is_embedding(X: np.ndarray, y: np.ndarray) -> bool:
 def _auto(X: np.ndarray, y: np.ndarray, blocks: tuple[int, ...]) -> Step:
     """Rows of about unit length: an embedding gets "root,unit", and a table of readings "standard"."""
     steps: list[Step] = []
-    for part in _split(X, blocks):
+    for part in split_blocks(X, blocks):
         width = (part.shape[1],)
         if is_embedding(part, y):
             steps.append(FeatureScaler((_root(part, y, width), Unit(width))))

@@ -130,8 +130,10 @@ def unpack(tree: Any, arrays: dict[str, np.ndarray], declare: Callable[[str], No
 def _build(cls: Any, fields: dict[str, Any]) -> Any:
     for field in dataclasses.fields(cls):
         value = fields.get(field.name)
-        check_limit(field.name, value)
-        if field.type is np.ndarray and isinstance(value, tuple | dict):
+        # An array takes its room in the file, so it needs no limit, whatever it is called.
+        if field.type is not np.ndarray:
+            check_limit(field.name, value)
+        elif not isinstance(value, np.ndarray | None):
             raise InputError(f"its `{field.name}` is not an array")
         if field.type in (int, float, float | None) and not isinstance(value, int | float | None):
             raise InputError(f"its `{field.name}` is not a number")

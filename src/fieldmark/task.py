@@ -18,7 +18,7 @@ _MOST_TRIAL_SCORES = 2 * 10**7
 
 
 def lack_descriptions(classes: ClassSet) -> np.ndarray:
-    return np.all([np.isnan(rows).all(axis=1) for rows in classes.sources.values()], axis=0)
+    return np.all([classes.lacks(source) for source in classes.sources], axis=0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,14 +39,19 @@ class Catalog:
     def seen_descriptions(self) -> np.ndarray:
         return self.descriptions[: self.n_seen]
 
-    def standing_in(self, n_trained: int) -> Self:
-        """For a fold, which hides its classes up to `n_trained`: each lacks what some unseen class lacks."""
+    def stand_ins(self, count: int, n_trained: int) -> np.ndarray:
+        """For each of `count` hidden classes, a really unseen one: those come after the first `n_trained`."""
+        unseen = np.arange(n_trained, len(self.classes))
+        return np.resize(np.random.default_rng(self.seed).permutation(unseen), count)
+
+    def like_unseen(self, n_trained: int) -> Self:
+        """For a fold that hides its classes up to `n_trained`: each lacks what some unseen class lacks."""
         classes, hidden = self.classes, np.arange(self.n_seen, n_trained)
         if n_trained == len(classes):
             return self
-        unseen = np.random.default_rng(self.seed).permutation(np.arange(n_trained, len(classes)))
-        for source, vectors in classes.vectors.items():
-            if (blank := np.isnan(vectors[np.resize(unseen, len(hidden))]).all(axis=1)).any():
+        models = self.stand_ins(len(hidden), n_trained)
+        for source in classes.sources:
+            if (blank := self.classes.lacks(source)[models]).any():
                 classes = classes.without(source, hidden[blank])
         return replace(self, classes=classes)
 

@@ -1,6 +1,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -161,3 +162,11 @@ def test_all_leaves_out_what_the_descriptions_cannot_serve(files):
 def test_methods_that_would_be_misread_are_refused(files, methods, message):
     with pytest.raises(fm.InputError, match=message):
         fm.benchmark(files.features, methods=methods)
+
+
+def test_other_blocks_are_another_run_and_labels_may_be_objects(files, tmp_path):
+    data = fm.read_data(files.features)
+    for blocks in ((), (16, 16)):
+        rows = replace(data, y=data.y.astype(object), blocks=blocks)
+        assert fm.benchmark(rows, files.table, "eszsl", out=tmp_path).runs[0]["error"] is None
+    assert len(list(tmp_path.glob("*eszsl*.json"))) == 2

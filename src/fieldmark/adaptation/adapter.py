@@ -96,6 +96,7 @@ class Adapter(Record, kind="adaptation"):
 
 def fit_adapter(
     task: Task,
+    keys: Sequence[np.ndarray],
     trials: Sequence[Trial],
     training: Trial | None,
     calibration: Calibration,
@@ -106,11 +107,12 @@ def fit_adapter(
     """`task` is unscaled, and `scores` takes its rows. `training` holds the scores of some of them."""
     rng = np.random.default_rng(task.seed)
     sample = take_sample(task, rng) if task.n_seen > 1 else None
+    sets = inseparable(task.X, *keys) * task.n_seen + task.y if keys else np.arange(len(task.X))
 
     def rehearsals(trials: Sequence[Trial], most: int) -> list[Rehearsal]:
         assert sample is not None
         count = np.clip(_MOST_REHEARSED_ROWS // len(sample.y), 1, _MOST_FOLDS)
-        folds = (rehearse(trial, calibration, task.X, sample, most) for trial in trials[:count])
+        folds = (rehearse(trial, calibration, task.X, sets, sample, most) for trial in trials[:count])
         return [fold for fold in folds if fold]
 
     adapter = Adapter(Space(), None, untrained.UNTRAINED_BLEND, Examples.none())
@@ -137,7 +139,7 @@ def fit_adapter(
         warn("The unlabelled pool is not searched for unseen classes: every class has training rows.")
         return adapter
     # Two seen classes allow no folds, and teach next to nothing.
-    if outlook.low <= outlook.chance if outlook else task.n_seen == 2:
+    if outlook.low <= outlook.chance < 1 if outlook else task.n_seen == 2:
         warn(
             "The unlabelled pool is not searched for unseen classes: nothing shows that their descriptions "
             "can tell which is which. Train on more classes, or add a labelled example of each."

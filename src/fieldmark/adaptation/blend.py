@@ -136,7 +136,7 @@ class _Stage:
         if not len(shown):
             return None
         picks = np.concatenate([rng.choice(np.flatnonzero(fold.other_y == c), shots, False) for c in shown])
-        asked = ~np.isin(fold.rows, fold.other_rows[picks])
+        asked = ~np.isin(fold.sets, fold.other_sets[picks])
         means = unit_rows(class_means(fold.others[picks], np.arange(len(picks)) // shots, len(shown)))
         leads, y = self.leads[asked], fold.y[asked]
         if not np.isin(y, shown).any():

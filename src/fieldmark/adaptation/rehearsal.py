@@ -16,17 +16,17 @@ class Rehearsal:
     """Held-out rows `Z` with their `logits` and true columns `y`. The columns after `n_seen` are hidden.
 
     `others` are further rows, of the columns `other_y`. Those of seen columns were fitted on.
-    `rows` and `other_rows` number both among the training rows.
+    `sets` and `other_sets` give a number that the rows of one class and group or burst share.
     """
 
     logits: np.ndarray
     Z: np.ndarray
     y: np.ndarray
-    rows: np.ndarray
+    sets: np.ndarray
     n_seen: int
     others: np.ndarray
     other_y: np.ndarray
-    other_rows: np.ndarray
+    other_sets: np.ndarray
 
     @property
     def labelled(self) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,7 @@ class Rehearsal:
 
 
 def rehearse(
-    trial: Trial, calibration: Calibration, X: np.ndarray, sample: Sample, most: int
+    trial: Trial, calibration: Calibration, X: np.ndarray, sets: np.ndarray, sample: Sample, most: int
 ) -> Rehearsal | None:
     """Up to `most` of the trial's rows, from the training rows `X`. None unless both sides have rows."""
     if trial.rows is None:
@@ -65,11 +65,11 @@ def rehearse(
         logits=calibration.logits(trial.scores[part][:, kept], kept < trial.n_seen),
         Z=space(X[rows]),
         y=np.searchsorted(kept, y),
-        rows=rows,
+        sets=sets[rows],
         n_seen=trial.n_seen,
         others=space.whitened(sample.reduced[others]),
         other_y=other_y[others],
-        other_rows=sample.rows[others],
+        other_sets=sets[sample.rows[others]],
     )
 
 

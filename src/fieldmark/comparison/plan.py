@@ -96,9 +96,13 @@ def _problem(
         "notes": list(data.notes),
     }
     hashes = {
-        "train": _hash(rows.X, rows.y, rows.group, rows.view),
+        "train": _hash(
+            rows.X, rows.y, rows.group, rows.view, None if rows.view is None else rows.ids, rows.blocks
+        ),
         "test": _hash(test.X, test.y),
-        "classes": _hash(classes.names, *classes.sources.values()),
+        "classes": _hash(
+            classes.names, *classes.sources.values(), classes.trait_vectors, [*classes.aligned.values()]
+        ),
     }
     if data.X is None and "encoder" in options:
         name = f"{name} ({'+'.join(encoders)})"
@@ -147,8 +151,8 @@ def _listed(values: Any) -> Sequence[Any]:
     return values if isinstance(values, list | tuple) else [values]
 
 
-def _hash(*arrays: np.ndarray | None) -> str:
+def _hash(*values: Any) -> str:
     digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(b"" if array is None else np.ascontiguousarray(array).view(np.uint8).data)
+    for array in (np.ascontiguousarray(value) for value in values if value is not None):
+        digest.update((array.astype(str) if array.dtype.kind == "O" else array).ravel().view(np.uint8).data)
     return digest.hexdigest()[:16]

@@ -37,8 +37,8 @@ class NameCheck(Record, kind="name-check"):
 
 def warn_of_unknown_names(given: ClassSet, checked: ClassSet) -> None:
     if "names" in given.vectors and "names" in checked.vectors:
-        after = checked.vectors["names"][find(given.names, checked.names), 0]
-        if (dropped := np.isnan(after) & ~np.isnan(given.vectors["names"][:, 0])).any():
+        dropped = checked.lacks("names")[find(given.names, checked.names)] & ~given.lacks("names")
+        if dropped.any():
             warn(
                 f"The encoder seems not to know the names {listing(given.names[dropped])}, so only their "
                 "other descriptions count. If they have better known names, put those in a `prompt` column."
@@ -51,7 +51,7 @@ def fit_name_check(task: Task, rows: np.ndarray) -> NameCheck | None:
         return None
     start, names = task.classes.aligned["names"], task.classes.vectors["names"]
     X = task.X[rows, start : start + names.shape[1]]
-    named = np.intersect1d(task.y[rows], np.flatnonzero(~np.isnan(names).any(axis=1)))[:_MOST_CLASSES]
+    named = np.intersect1d(task.y[rows], np.flatnonzero(~task.classes.lacks("names")))[:_MOST_CLASSES]
     if len(named) < _FEWEST_CLASSES or X.shape[1] != names.shape[1]:
         return None
     means = unit_rows(class_means(unit_rows(X), task.y[rows], task.n_seen)[named])

@@ -36,7 +36,7 @@ class Prompts(Method, kind="prompts"):
 
     def with_backdrop(self, read: Callable[[Sequence[str]], np.ndarray]) -> Self:
         """The same model, able to spot strangers without training rows. `read` gives the vectors of names."""
-        return self._with(replace(self.fitted_, backdrop=read(_EVERYDAY)))
+        return self.with_fitted(replace(self.fitted_, backdrop=read(_EVERYDAY)))
 
     def train(self, task: Task, candidates: Sequence[Settings]) -> Iterator[Weights]:
         yield {}

@@ -112,9 +112,11 @@ class Associations(DAP, kind="associations"):
         """Hidden classes stand in for the unseen ones, so they lose the cells that those lack."""
         traits = task.classes.traits.copy()
         hidden = np.setdiff1d(task.y, task.y[fold.fit_rows])
-        # Without unseen classes, expect that they will be added by name alone.
-        blank = np.isnan(traits[task.n_seen :]) if task.n_seen < len(traits) else np.ones_like(traits, bool)
-        traits[hidden] = np.where(blank[np.arange(len(hidden)) % len(blank)], np.nan, traits[hidden])
+        if task.n_seen < len(traits):
+            blank = np.isnan(traits[task.stand_ins(len(hidden), task.n_seen)])
+            traits[hidden] = np.where(blank, np.nan, traits[hidden])
+        else:  # Expect that they will be added by name alone.
+            traits[hidden] = np.nan
         return super().rehearse(replace(task, classes=replace(task.classes, traits=traits)), fold, candidates)
 
 

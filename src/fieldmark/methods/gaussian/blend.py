@@ -7,9 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from fieldmark.methods.gaussian.gaps import Gap
 from fieldmark.metrics import class_weights
 
-# Each cue's weight for seen classes, for unseen ones, and perhaps for unseen ones without a name.
+# Each cue's weight for seen classes, for unseen ones, and then for each gap that unseen ones may have.
 Blend = Mapping[str, Sequence[float]]
 
 _BEST_RIVALS, _OTHER_RIVALS = 8, 3
@@ -119,19 +120,19 @@ def fit_blends(
     ]
 
 
-def with_nameless(blend: Blend, folds: Sequence[Evidence], n_classes: int) -> Blend:
-    """Add the weights for unseen classes without a name, from `folds` whose hidden classes had none.
+def with_gap(blend: Blend, gap: Gap, folds: Sequence[Evidence], n_classes: int) -> Blend:
+    """Add the weights for unseen classes that have this gap, from `folds` whose hidden classes had it.
 
-    The seen classes keep theirs, so that all three kinds of class compete on one scale.
+    The seen classes keep theirs, so that every kind of class competes on one scale.
     """
     names, axes = folds[0].names, _even_axes(folds)
-    pairs = [(blend[name][0], 0 if name.startswith("names") else blend[name][1]) for name in names]
+    pairs = [(blend[name][0], 0 if name.startswith(gap) else blend[name][1]) for name in names]
     start = np.r_[np.ravel(pairs), blend["offset"][0]]
     unseen = np.arange(len(start)) % 2 == 1
     start = fit_weights(folds, start, np.array([start * unseen, axes[-1]]), 1e-3)
     found = fit_weights(folds, start, np.vstack([axes[unseen], axes[-1]]), _CAUTION / n_classes**2)
-    third = _rounded([*found[unseen], blend["offset"][0] - found[-1]])
-    return {name: [*blend[name], weight] for name, weight in zip([*names, "offset"], third, strict=True)}
+    added = _rounded([*found[unseen], blend["offset"][0] - found[-1]])
+    return {name: [*blend[name], weight] for name, weight in zip([*names, "offset"], added, strict=True)}
 
 
 def _rounded(weights: Sequence[float]) -> list[float]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldmark.errors import InputError
 from fieldmark.methods.gaussian.blend import Blend
-from fieldmark.methods.gaussian.kernels import lacking
+from fieldmark.methods.gaussian.gaps import Gap, kinds_of
 from fieldmark.methods.gaussian.model import ClassModel, aligned_vectors, root_mean_square
 from fieldmark.storable import Record
 from fieldmark.task import Catalog
@@ -39,15 +39,13 @@ class Classifier(Record, kind="gaussian:classifier"):
         return np.hstack([parts[name] for name in self.parts]) @ self.weights.T
 
 
-def blended(cues: Iterable[Cue], blend: Blend, catalog: Catalog) -> Classifier:
-    kinds = (np.arange(len(catalog.classes)) >= catalog.n_seen).astype(int)
-    if "names" in catalog.classes.vectors:
-        kinds[catalog.n_seen :] += lacking(catalog, "names")[catalog.n_seen :]
+def blended(cues: Iterable[Cue], blend: Blend, catalog: Catalog, gaps: Sequence[Gap] = ()) -> Classifier:
+    kinds = kinds_of(catalog, gaps)
 
     def by_class(weights: Sequence[float]) -> np.ndarray:
-        return np.fromiter(weights, np.float32).take(kinds, mode="clip")[:, None]
+        return np.fromiter(weights, np.float32)[kinds, None]
 
-    parts = {"constant": by_class(blend.get("offset", [0]))}
+    parts = {"constant": by_class(blend.get("offset", (0, 0)))}
     for name, part, weights in cues:
         if name in blend:
             parts[part] = parts.get(part, 0) + by_class(blend[name]) * weights
@@ -84,7 +82,7 @@ def _description_cues(model: ClassModel, catalog: Catalog, predicted: np.ndarray
     main = model.metrics["main"]
     yield Cue("described", "direction", main.classifiers(predicted))
     for name, process in model.opinions.items():
-        silent = lacking(catalog, process.views[0].source)[:, None]
+        silent = catalog.classes.lacks(process.views[0].source)[:, None]
         yield Cue(
             name,
             "direction",

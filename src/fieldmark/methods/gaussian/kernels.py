@@ -18,11 +18,6 @@ _BATCH = 256
 LINEAR, SMOOTH, ROUGH, LOCAL = range(4)
 
 
-def lacking(catalog: Catalog, source: str) -> np.ndarray:
-    """(C,) true for the classes of which `source` says nothing."""
-    return np.isnan(catalog.classes.sources[source]).all(axis=1)
-
-
 def source_rows(catalog: Catalog, source: str) -> np.ndarray:
     rows = catalog.describe.source(catalog.classes, source)
     if source != "traits":
@@ -45,7 +40,7 @@ class View(Record, kind="gaussian:view"):
 
     def kernels(self, catalog: Catalog, mix: np.ndarray) -> Iterator[np.ndarray]:
         """The (C, n_seen) sum of the kernels, weighted by `mix`, for a batch of classes at a time."""
-        rows, known = self.coding(source_rows(catalog, self.source)), ~lacking(catalog, self.source)
+        rows, known = self.coding(source_rows(catalog, self.source)), ~catalog.classes.lacks(self.source)
         for start in range(0, len(rows), _BATCH):
             products, squared = compare(rows[start : start + _BATCH].astype(float), self.anchors)
             total = sum(
@@ -76,7 +71,7 @@ def distance_slope(mix: np.ndarray, kernels: np.ndarray, squared: np.ndarray) ->
 
 def fit_view(catalog: Catalog, source: str, whitened: bool = False) -> View:
     """`whitened` brings out the small differences between descriptions, which tell close classes apart."""
-    rows, known = source_rows(catalog, source), ~lacking(catalog, source)[: catalog.n_seen]
+    rows, known = source_rows(catalog, source), ~catalog.classes.lacks(source)[: catalog.n_seen]
     gain = _half_whitening(rows) if whitened else np.ones(rows.shape[1], np.float32)
     seen = rows[: catalog.n_seen]
     centre = seen[known].mean(axis=0) if known.any() else rows[0]

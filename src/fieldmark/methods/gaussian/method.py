@@ -9,9 +9,9 @@ from fieldmark.component import Count
 from fieldmark.decision.folds import Trial, class_folds, inseparable
 from fieldmark.decision.selection import Settings, can_tune
 from fieldmark.estimator import Method
-from fieldmark.methods.gaussian.blend import Blend, fit_blends, with_nameless
+from fieldmark.methods.gaussian.blend import Blend, fit_blends, with_gap
 from fieldmark.methods.gaussian.cues import blended, cues
-from fieldmark.methods.gaussian.kernels import lacking
+from fieldmark.methods.gaussian.gaps import likely_gaps, present_gaps
 from fieldmark.methods.gaussian.model import ClassModel, fit_class_model
 from fieldmark.methods.gaussian.rehearsal import MOST_FIT_ROWS, Rehearsal
 from fieldmark.task import Catalog, Task, Weights
@@ -31,8 +31,8 @@ class Gaussian(Method, kind="gaussian"):
 
     Z2FSL's idea in closed form: the process is the backbone, and the head compares a row with each
     prototype in several ways, called cues. How much each cue counts is learnt on classes that the folds
-    hide, and ends up in `settings_["blend"]` as a weight for seen and a weight for unseen classes. Where
-    names count, there is a third for unseen classes that lack one.
+    hide, and ends up in `settings_["blend"]` as a weight for seen and a weight for unseen classes. Further
+    weights are for unseen classes that lack the sources in each of `settings_["gaps"]`.
 
     Parameters
     ----------
@@ -50,10 +50,11 @@ class Gaussian(Method, kind="gaussian"):
     def train(self, task: Task, candidates: Sequence[Settings]) -> Iterator[Weights]:
         model = fit_class_model(task, self.trait_weights)
         for settings in candidates:
-            yield {"model": model, "blend": settings.get("blend") or _fixed_blend(model)}
+            yield {"model": model, "blend": _fixed_blend(model)} | settings
 
     def enroll(self, weights: Weights, catalog: Catalog) -> Weights:
-        return {"classifier": blended(cues(weights["model"], catalog), weights["blend"], catalog)}
+        found = cues(weights["model"], catalog)
+        return {"classifier": blended(found, weights["blend"], catalog, weights.get("gaps", ()))}
 
     def scores(self, weights: Weights, X: np.ndarray) -> np.ndarray:
         return weights["classifier"](weights["model"].parts(X))
@@ -89,13 +90,20 @@ class Gaussian(Method, kind="gaussian"):
         start = _fixed_blend(folds[0].model)
         evidence = [[fold.evidence(start, rng) for fold in own] for own in rounds]
         blend, blends = fit_blends(evidence, start, task.n_seen)
-        if "names" in task.classes.aligned and len(task.classes.sources) > 1:
-            nameless = [fold.evidence(start, rng, nameless=True) for fold in folds]
-            blend = with_nameless(blend, nameless, task.n_seen)
-            if lacking(task, "names")[task.n_seen :].any():
-                others = ([*nameless[:fold], *nameless[fold + 1 :]] or nameless for fold in range(len(folds)))
-                blends = [with_nameless(*pair, task.n_seen) for pair in zip(blends, others, strict=True)]
-        return {"blend": blend}, [fold.trial(own) for fold, own in zip(folds, blends, strict=True)]
+        present = present_gaps(task)
+        for gap in present:
+            gapped = [fold.evidence(start, rng, gap) for fold in folds]
+            blend = with_gap(blend, gap, gapped, task.n_seen)
+            for fold, own in enumerate(blends):
+                blends[fold] = with_gap(
+                    own, gap, [*gapped[:fold], *gapped[fold + 1 :]] or gapped, task.n_seen
+                )
+        likely = [gap for gap in dict.fromkeys(likely_gaps(task)) if gap not in present]
+        for gap in likely:
+            # No class needs these weights yet, so half of the folds will do.
+            blend = with_gap(blend, gap, [fold.evidence(start, rng, gap) for fold in folds[::2]], task.n_seen)
+        trials = [fold.trial(own, present) for fold, own in zip(folds, blends, strict=True)]
+        return {"blend": blend, "gaps": (*present, *likely)}, trials
 
 
 def _affordable_rounds(task: Task) -> int:

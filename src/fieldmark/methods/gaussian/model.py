@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldmark.errors import InputError
-from fieldmark.methods.gaussian.kernels import LINEAR, LOCAL, fit_view, lacking, source_rows
+from fieldmark.methods.gaussian.kernels import LINEAR, LOCAL, fit_view, source_rows
 from fieldmark.methods.gaussian.metric import Metric, fit_metrics, prototype_basis, within_covariance
 from fieldmark.methods.gaussian.process import MeanProcess, fit_mean_process, mean_process
 from fieldmark.methods.gaussian.spread import Spread, fit_spreads
@@ -84,7 +84,7 @@ class ClassModel(Record, kind="gaussian:model"):
 def aligned_vectors(catalog: Catalog, source: str, process: MeanProcess, basis: np.ndarray) -> np.ndarray:
     """(C, r) vectors of a source in the photos' space, centred. A class that lacks one gets a prediction."""
     view = next(view for view in process.views if view.source == source)
-    vectors, missing = source_rows(catalog, source) - view.coding.shift, lacking(catalog, source)
+    vectors, missing = source_rows(catalog, source) - view.coding.shift, catalog.classes.lacks(source)
     if missing.any():
         vectors[missing] = 0
         vectors[missing] = process.predict(catalog, vectors[: catalog.n_seen])[missing]

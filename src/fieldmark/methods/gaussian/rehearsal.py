@@ -1,5 +1,6 @@
 """One fold of the default method: a model that never met some classes, and rows that it never saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from fieldmark.decision.folds import Fold, Trial
 from fieldmark.methods.gaussian.blend import Blend, Evidence, candidates, gather
 from fieldmark.methods.gaussian.cues import blended, cues
+from fieldmark.methods.gaussian.gaps import Gap
 from fieldmark.methods.gaussian.model import ClassModel, fit_class_model
 from fieldmark.task import Catalog, Task
 
@@ -53,12 +55,12 @@ class Rehearsal:
     def has_both_sides(self) -> bool:
         return 0 < (self.y < self.catalog.n_seen).sum() < len(self.y)
 
-    def evidence(self, blend: Blend, rng: np.random.Generator, *, nameless: bool = False) -> Evidence:
-        """What the cues say about the classes that `blend` finds likeliest; hidden ones may be `nameless`."""
+    def evidence(self, blend: Blend, rng: np.random.Generator, gap: Gap = ()) -> Evidence:
+        """What the cues say about the classes that `blend` finds likeliest, if the hidden ones have `gap`."""
         # The really unseen classes are never right here, so the blend would learn to shun their kind.
         classes = self.catalog.classes.take(np.arange(self.n_trained))
-        if nameless:
-            classes = classes.without("names", slice(self.catalog.n_seen, None))
+        for source in gap:
+            classes = classes.without(source, slice(self.catalog.n_seen, None))
         catalog = replace(self.catalog, classes=classes)
         found = list(cues(self.model, catalog))
         scores = blended(found, blend, catalog)(self.parts)
@@ -69,9 +71,9 @@ class Rehearsal:
         }
         return gather(said, stands_for, self.y, catalog.n_seen)
 
-    def trial(self, blend: Blend) -> Trial:
-        catalog = self.catalog.standing_in(self.n_trained)
-        scores = blended(cues(self.model, catalog), blend, catalog)(self.parts)
+    def trial(self, blend: Blend, gaps: Sequence[Gap] = ()) -> Trial:
+        catalog = self.catalog.like_unseen(self.n_trained)
+        scores = blended(cues(self.model, catalog), blend, catalog, gaps)(self.parts)
         return Trial(scores, self.y, self.catalog.n_seen, self.order, self.rows)
 
 
