@@ -19,7 +19,7 @@ def list_methods() -> list[dict[str, Any]]:
     listed = []
     for name in METHODS:
         cls = method_class(name)
-        options = cls(typing.cast(ClassSet, None)).get_params(deep=False)
+        options = cls(typing.cast(ClassSet, None)).get_params()
         del options["classes"]
         idea = " ".join((cls.__doc__ or "").strip().split("\n\n")[0].split())
         listed.append(

@@ -246,7 +246,7 @@ def test_saved_features_are_scored_again_without_the_photos(cli, photos, tmp_pat
 def test_large_files_are_read_in_pieces_with_the_same_result(files, photos, tmp_path, monkeypatch):
     manifest = manifest_of(photos, tmp_path, copies=2)
     ids, paths = zip(*(line.split(",") for line in manifest.read_text().splitlines()[1:]), strict=True)
-    pq.write_table(pa.table({"id": range(len(ids)), "path": paths}), tmp_path / "manifest.parquet")
+    pq.write_table(pa.table({"id": range(len(ids)), "file": paths}), tmp_path / "manifest.parquet")
     np.savez_compressed(tmp_path / "named.npz", X=files.world.X, ids=np.arange(480)[::-1])
     cases = [(photos.model, manifest), (photos.model, tmp_path / "manifest.parquet")]
     cases += [(files.model, files.features), (files.model, tmp_path / "named.npz")]
@@ -255,6 +255,7 @@ def test_large_files_are_read_in_pieces_with_the_same_result(files, photos, tmp_
     monkeypatch.setattr(streams, "_PIECE", 50)
     assert [[answer[:2] for answer in model.predict(path)] for model, path in cases] == whole
     assert max(map(len, streams.stream_inputs([files.features]).pieces())) == 50
+    assert max(map(len, streams.stream_inputs([tmp_path / "manifest.parquet"]).pieces())) == 50
 
 
 def test_a_two_node_ray_cluster_gives_the_same_answers_although_a_worker_is_killed(files, many, tmp_path):

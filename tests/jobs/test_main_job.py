@@ -161,6 +161,7 @@ def test_test_rows_change_nothing_in_the_model(files, tmp_path, method, options)
 def test_methods_and_info(cli, files):
     assert [method["name"] for method in json.loads(cli("methods", "--json").out)] == list(METHODS)
     assert "paper-cub-zsl" in cli("methods").out
+    assert fm.list_methods()[1]["options"]["backbone__noise"] == 32
     info = json.loads(cli("info", files.saved, "--json").out)
     assert (info["method"], info["format_version"], len(info["unseen"])) == ("gaussian", 1, 6)
     assert info["unseen"][0] in " ".join(cli("info", files.saved).out.split())

@@ -10,13 +10,13 @@ from typing import Any
 
 
 def code_digest(estimator: Any) -> str:
-    """Of its class and its parts' classes, and all that their modules import, except installed libraries."""
+    """Of the modules of its class and its parts' classes, and of all but installed ones that they import."""
     parts = [estimator, *(part for part in estimator.get_params().values() if hasattr(part, "get_params"))]
     sources, waiting = {}, []
     for kind in map(type, parts):
         module = sys.modules.get(kind.__module__)
         # A class that was typed into a notebook has no file, so no earlier run can be trusted.
-        sources[kind.__qualname__] = b"" if _file(module) else str(id(kind)).encode()
+        sources[kind.__qualname__] = file.read_bytes() if (file := _file(module)) else str(id(kind)).encode()
         waiting.append(module)
     while waiting:
         module = waiting.pop()

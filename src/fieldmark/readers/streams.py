@@ -21,7 +21,7 @@ from fieldmark.readers.folders import find_photos, no_photos, photo_rows
 from fieldmark.readers.parts import count_rows, part_path, read_job, read_part
 from fieldmark.readers.row_tables import FEWEST_FEATURES_BESIDE_PATHS, LOCATING_WORDS, read_rows
 from fieldmark.readers.xlsa17 import is_xlsa17
-from fieldmark.tables.headers import header_words
+from fieldmark.tables.headers import PATH_WORDS, header_words
 from fieldmark.tables.table import frame_table
 
 _PIECE = 8192
@@ -79,7 +79,7 @@ def _parts(folder: Path) -> Stream:
 
 
 def _manifest(path: Path, encoding: str) -> Stream | None:
-    """For a Parquet, CSV or TSV file whose first row names a `path` column, and that holds no features."""
+    """For a Parquet, CSV or TSV file whose first row names a column of paths, and that holds no features."""
     import pyarrow as pa
     import pyarrow.csv
     import pyarrow.parquet
@@ -107,7 +107,7 @@ def _manifest(path: Path, encoding: str) -> Stream | None:
         and not (field.type.num_fields or "binary" in str(field.type))
     ]
     numbers = sum(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in schema.types)
-    if "path" not in map(header_words, columns) or numbers >= FEWEST_FEATURES_BESIDE_PATHS:
+    if set(PATH_WORDS).isdisjoint(map(header_words, columns)) or numbers >= FEWEST_FEATURES_BESIDE_PATHS:
         return None
 
     def pieces() -> Iterator[Dataset]:
