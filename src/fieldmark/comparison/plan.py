@@ -45,15 +45,10 @@ def plan_runs(
             if optional and not _is_described_for(estimator, material.classes):
                 log.info(f"{method} is left out on {name}, since it needs vectors of names.")
                 continue
+            placed = on_hardware(estimator, **hardware)
             for seed in seeds:
                 command = shlex.join([*arguments, "--methods", method, "--seed", str(seed)])
-                yield Run(
-                    problem,
-                    method,
-                    seed,
-                    on_hardware(estimator, **hardware),
-                    command if arguments and typed else None,
-                )
+                yield Run(problem, method, seed, placed, command if arguments and typed else None)
 
 
 def _checked(

@@ -46,7 +46,7 @@ def affordable_offset(trials: Sequence[Trial]) -> float:
 
     The more alike the rows' leads are, the more of the usual one can be taken at little cost.
     """
-    low, usual = np.quantile(np.concatenate([trial.contest().gap for trial in trials]), [0.15, 0.5])
+    low, usual = np.quantile(_pooled(trials).gap, [0.15, 0.5])
     return float(max(0.9 * low, 0.7 * usual))
 
 
@@ -89,7 +89,7 @@ def fit_temperature(trials: Sequence[Trial], offset: float) -> float:
 def calibrate(trials: Sequence[Trial], offset: float | None = None) -> Calibration:
     """Fit the temperature, and the offset unless it is given."""
     if offset is None:
-        offset = balanced_offset(Contest.pooled([trial.contest() for trial in trials]))
+        offset = balanced_offset(_pooled(trials))
     return Calibration(offset, fit_temperature(trials, offset))
 
 
@@ -104,8 +104,7 @@ def choose_calibration(trials: Sequence[Trial], training: Trial | None, *, with_
     offset = cautious_offset(training)
     if trials:
         # With one photo or group of each class, training rows lead by far more than new rows will.
-        gaps = np.concatenate([trial.contest().gap for trial in trials])
-        enough = float(np.quantile(gaps, _MOST_HIDDEN_WINS))
+        enough = float(np.quantile(_pooled(trials).gap, _MOST_HIDDEN_WINS))
         offset = enough if training.seen.all() else min(offset, enough)
     return calibrate(trials or [training], offset if with_offset else 0.0)
 
@@ -120,3 +119,7 @@ def estimate_unseen_share(evidence: np.ndarray, weights: np.ndarray) -> float:
         return -weights @ np.log(share * evidence + (1 - share) * (1 - evidence))
 
     return float(minimize_scalar(loss, bounds=(1e-4, 1 - 1e-4), method="bounded").x)
+
+
+def _pooled(trials: Sequence[Trial]) -> Contest:
+    return Contest.pooled([trial.contest() for trial in trials])

@@ -39,7 +39,7 @@ def write_xlsa17(
             f"{dataset.source} must have features and classes. Run `fieldmark embed` on photo folders."
         )
     folder = check_exportable(classes, folder)
-    data: Any = dataset if dataset.view is None else dataset.take(dataset.view == 0)
+    data: Any = dataset.whole_photos()
     X = check_features(data.X, what=f"The features of {data.source}")
     if X.nbytes > _LARGEST_VARIABLE:
         raise InputError(f"The features of {data.source} are past the 2 GB that a MATLAB v5 variable holds.")
